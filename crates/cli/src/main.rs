@@ -1,0 +1,3 @@
+//! The litesmith command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! What core operations mean, and the drivers that build, lower and rewrite them.

@@ -1,0 +1,1 @@
+//! Files that several front ends share: protobufs, checkpoints, arrays and safe output.

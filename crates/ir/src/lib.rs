@@ -1,0 +1,1 @@
+//! The graph: operations, types, attributes, locations and diagnostics.

@@ -1,0 +1,1 @@
+//! Fits a core graph to the operators of a target runtime.

@@ -1,0 +1,1 @@
+//! Rare operations written in core operations, for all front ends.

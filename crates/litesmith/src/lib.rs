@@ -1,0 +1,1 @@
+//! Converts trained models to LiteRT.

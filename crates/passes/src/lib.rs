@@ -1,0 +1,1 @@
+//! Rewrites that make a core graph smaller and faster.

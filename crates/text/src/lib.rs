@@ -1,0 +1,1 @@
+//! The MLIR text form of the IR.
