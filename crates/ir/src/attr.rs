@@ -1,6 +1,6 @@
 use litesmith_tensor::{Constant, DType};
 
-use crate::{Element, Result, Type, error};
+use crate::{Element, Result, Spelling, Type, error};
 
 /// A value that is fixed when the graph is built. The kinds are MLIR's.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,8 @@ pub enum Attr {
     Dict(Attrs),
     /// An attribute of another dialect, as MLIR text.
     Other(String),
+    /// A value that MLIR text wrote in a way of its own. Readers of attributes see the value alone.
+    Spelled(Box<Attr>, Box<Spelling>),
 }
 
 impl Attr {
@@ -31,7 +33,7 @@ impl Attr {
 
     /// The names of the functions that this attribute refers to.
     pub fn symbols(&self) -> Vec<&str> {
-        match self {
+        match self.plain() {
             Attr::Symbol(name, _) => vec![name],
             Attr::List(items) => items.iter().flat_map(Attr::symbols).collect(),
             _ => Vec::new(),
@@ -54,7 +56,7 @@ macro_rules! conversions {
 
         impl FromAttr for $rust {
             fn from_attr(attr: &Attr) -> Option<$rust> {
-                match attr {
+                match attr.plain() {
                     $($pattern => $from,)+
                     _ => None,
                 }
@@ -99,8 +101,17 @@ impl<T: Into<Attr>> From<Vec<T>> for Attr {
 
 impl<T: FromAttr> FromAttr for Vec<T> {
     fn from_attr(attr: &Attr) -> Option<Vec<T>> {
-        let Attr::List(items) = attr else { return None };
-        items.iter().map(T::from_attr).collect()
+        /// A splat may claim any size.
+        const MAX_LENGTH: usize = 1 << 16;
+        match attr.plain() {
+            Attr::List(items) => items.iter().map(T::from_attr).collect(),
+            // Some dialects keep their lists of integers in tensors.
+            Attr::Tensor(list) if list.dtype().is_integer() || list.dtype() == DType::Bool => {
+                let values = (list.len() <= MAX_LENGTH).then(|| list.values().ok())??;
+                values.to_i64s().into_iter().map(|value| T::from_attr(&Attr::Int(value))).collect()
+            }
+            _ => None,
+        }
     }
 }
 
@@ -126,6 +137,11 @@ impl Attrs {
     }
 
     pub fn find(&self, name: &str) -> Option<&Attr> {
+        self.find_spelled(name).map(Attr::plain)
+    }
+
+    /// The attribute with its [`Spelling`], if it has one.
+    pub fn find_spelled(&self, name: &str) -> Option<&Attr> {
         self.search(name).ok().map(|index| &self.0[index].1)
     }
 
@@ -167,6 +183,10 @@ impl Attrs {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Attr)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Attr> {
+        self.0.iter_mut().map(|(_, value)| value)
     }
 
     pub fn is_empty(&self) -> bool {

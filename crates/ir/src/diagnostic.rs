@@ -56,6 +56,7 @@ struct Details {
     severity: Severity,
     message: String,
     location: Location,
+    excerpt: Option<String>,
     notes: Vec<String>,
     help: Option<String>,
     others: Vec<Diagnostic>,
@@ -64,7 +65,8 @@ struct Details {
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl Into<String>) -> Diagnostic {
         let (message, location) = (message.into(), Location::Unknown);
-        Diagnostic(Box::new(Details { severity, message, location, notes: Vec::new(), help: None, others: Vec::new() }))
+        let (notes, others) = (Vec::new(), Vec::new());
+        Diagnostic(Box::new(Details { severity, message, location, excerpt: None, notes, help: None, others }))
     }
 
     pub fn error(message: impl Into<String>) -> Diagnostic {
@@ -80,6 +82,12 @@ impl Diagnostic {
         if self.0.location == Location::Unknown {
             self.0.location = location.clone();
         }
+        self
+    }
+
+    /// Lines of the source, to be shown under the location.
+    pub fn excerpt(mut self, lines: impl Into<String>) -> Diagnostic {
+        self.0.excerpt = Some(lines.into());
         self
     }
 
@@ -132,6 +140,8 @@ impl Diagnostic {
         if self.0.location != Location::Unknown {
             write!(f, "\n  --> {}", printable(&self.0.location.to_string()))?;
         }
+        let mut excerpt = self.0.excerpt.iter().flat_map(|excerpt| excerpt.lines());
+        excerpt.try_for_each(|line| write!(f, "\n   | {}", printable(line)))?;
         self.0.notes.iter().try_for_each(|note| write!(f, "\n  note: {}", printable(note)))?;
         self.0.help.iter().try_for_each(|help| write!(f, "\n  help: {}", printable(help)))
     }

@@ -9,6 +9,7 @@ mod dim;
 mod graph;
 mod kinds;
 mod module;
+mod spelling;
 mod types;
 mod verify;
 
@@ -20,5 +21,6 @@ pub use graph::{BlockId, Graph, OpId, OpKind, SourceKind, Use, Value};
 pub use kinds::*;
 pub use litesmith_tensor::{Constant, DType, Tensor};
 pub use module::{Function, Module, Signature, Table, Variable};
+pub use spelling::Spelling;
 pub use types::{Element, Granularity, Quantization, Type};
 pub use verify::verify;

@@ -61,6 +61,8 @@ pub struct Module {
     pub tables: Vec<Table>,
     /// What a format keeps beside its graph, such as metadata. Every pass carries it over.
     pub attrs: Attrs,
+    /// The source ops that MLIR text has beside its functions: global tensors, declarations, inner modules.
+    pub globals: Option<BlockId>,
 }
 
 impl Module {
@@ -82,6 +84,11 @@ impl Module {
 
     pub fn functions(&self) -> &[Function] {
         &self.functions
+    }
+
+    /// The functions, whose names must stay as they are.
+    pub fn functions_mut(&mut self) -> &mut [Function] {
+        &mut self.functions
     }
 
     pub fn function(&self, name: &str) -> Result<&Function> {

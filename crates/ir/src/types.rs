@@ -38,6 +38,9 @@ pub enum Element {
     Other(Arc<str>),
     /// The whole type is no tensor, and this is its MLIR text.
     NoTensor(Arc<str>),
+    /// An element type of which MLIR text says more than we use, as `index` is an int64: its meaning, and its text.
+    /// None is left after [`Module::forget_spellings`](crate::Module::forget_spellings).
+    Spelled(Arc<(Element, String)>),
 }
 
 impl Element {
@@ -47,6 +50,7 @@ impl Element {
             Element::Data(dtype) => *dtype,
             Element::Quantized(quantization) => quantization.storage,
             Element::Other(_) | Element::NoTensor(_) => DType::Variant,
+            Element::Spelled(spelled) => spelled.0.dtype(),
         }
     }
 
@@ -56,7 +60,7 @@ impl Element {
     }
 
     pub fn quantization(&self) -> Option<&Quantization> {
-        if let Element::Quantized(quantization) = self { Some(quantization) } else { None }
+        if let Element::Quantized(quantization) = self.plain() { Some(quantization) } else { None }
     }
 }
 
@@ -151,6 +155,7 @@ impl fmt::Display for Type {
             Element::Data(dtype) => write!(f, "{dtype}")?,
             Element::Quantized(quantization) => write!(f, "quantized {}", quantization.storage)?,
             Element::Other(text) => f.write_str(text)?,
+            Element::Spelled(spelled) => f.write_str(&spelled.1)?,
             Element::NoTensor(text) => return f.write_str(text),
         }
         match &self.dims {
