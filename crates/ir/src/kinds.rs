@@ -40,7 +40,7 @@ macro_rules! named_enum {
 
 named_enum!(Unary {
     Abs "abs", Neg "neg", Sign "sign", Square "square", Sqrt "sqrt", Rsqrt "rsqrt", Exp "exp", Log "log",
-    Sin "sin", Cos "cos", Erf "erf", Floor "floor", Ceil "ceil",
+    Sin "sin", Cos "cos", Erf "erf", Erfc "erfc", Floor "floor", Ceil "ceil",
     /// Halves go to the even neighbour.
     Round "round",
     /// Of booleans.
