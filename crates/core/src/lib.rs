@@ -1,1 +1,3 @@
 //! What core operations mean, and the drivers that build, lower and rewrite them.
+
+pub mod eval;
