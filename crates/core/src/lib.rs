@@ -1,3 +1,15 @@
 //! What core operations mean, and the drivers that build, lower and rewrite them.
 
+mod builder;
 pub mod eval;
+mod fold;
+mod infer;
+mod log;
+mod lower;
+mod rewrite;
+
+pub use builder::{Builder, Operand, Regions};
+pub use infer::{SliceRange, broadcast_dims, infer, normalize_axis, slice_ranges, window_output};
+pub use log::Log;
+pub use lower::{Dialect, Item, Lowering, Rule, SourceOp, lower};
+pub use rewrite::{Miss, Rewrite, remove_dead_ops, require, rewrite};

@@ -1,0 +1,103 @@
+//! Constant folding. Weights are not read: moving, casting or scaling one only records the step.
+
+use litesmith_ir::{Binary, Constant, CoreOp, DType, Effect, Module, Result, Tensor, Type, Value};
+
+use crate::eval::evaluate;
+use crate::infer::{normalize_axis, slice_ranges};
+
+/// A result with more elements than this, and than its operands, is left to run time so that the file stays small.
+const MAX_GROWTH: usize = 1 << 18;
+/// Constants with more elements than this are weights.
+const MAX_EAGER: usize = 1 << 10;
+const MAX_PENDING_STEPS: usize = 16;
+
+/// The results of `op`, if they are constants worth storing.
+pub(crate) fn fold(module: &Module, op: &CoreOp, operands: &[Value], types: &[Type]) -> Result<Option<Vec<Constant>>> {
+    let is_foldable = op.effect() == Effect::None
+        && !matches!(op, CoreOp::Quantize | CoreOp::Dequantize | CoreOp::FakeQuant { .. } | CoreOp::TableFind { .. })
+        && !operands.iter().map(|&value| module.ty(value)).chain(types).any(Type::is_quantized);
+    let constants: Option<Vec<&Constant>> = operands.iter().map(|&value| module.as_constant(value)).collect();
+    let Some(constants) = constants.filter(|constants| is_foldable && !constants.is_empty()) else { return Ok(None) };
+
+    let given = constants.iter().fold(0usize, |sum, constant| sum.saturating_add(constant.len()));
+    let largest = types.iter().filter_map(|ty| Some(Constant::splat(&Tensor::scalar(0), ty.shape()?).len())).max();
+    if largest.is_some_and(|count| count > given.max(MAX_GROWTH)) {
+        return Ok(None);
+    }
+    let is_large = largest.unwrap_or(0).max(given) > MAX_EAGER;
+    if is_large
+        && constants.iter().all(|constant| constant.depth() < MAX_PENDING_STEPS)
+        && let Some(shapes) = types.iter().map(Type::shape).collect::<Option<Vec<_>>>()
+        && let Some(results) = deferred(module, op, operands, &constants, &shapes)
+    {
+        return Ok(Some(results));
+    }
+    if constants.iter().any(|constant| constant.splat_value().is_some() && constant.len() > MAX_GROWTH << 8) {
+        return Ok(None);
+    }
+    let tensors = constants.iter().map(|constant| constant.values()).collect::<Result<Vec<_>, _>>()?;
+    // An op that fails may stand in a branch that never runs, so it stays.
+    let results = evaluate(op, &tensors.iter().collect::<Vec<_>>()).ok();
+    Ok(results.map(|results| results.into_iter().map(Constant::from).collect()))
+}
+
+/// The results as pending steps. Inference has checked the operands.
+fn deferred(
+    module: &Module,
+    op: &CoreOp,
+    operands: &[Value],
+    constants: &[&Constant],
+    shapes: &[Vec<usize>],
+) -> Option<Vec<Constant>> {
+    let (x, shape) = (constants[0], shapes.first()?.as_slice());
+    let ints = |index: usize| Some(constants[index].values().ok()?.to_i64s());
+    let axes = |index| ints(index)?.iter().map(|&axis| normalize_axis(axis, x.shape().len()).ok()).collect::<Option<Vec<_>>>();
+    let result = match op {
+        CoreOp::Reshape | CoreOp::Squeeze { .. } | CoreOp::ExpandDims => x.reshaped(shape),
+        CoreOp::Transpose => x.permuted(&axes(1)?),
+        CoreOp::Slice => x.sliced(&ints(1)?.iter().map(|&start| start as usize).collect::<Vec<_>>(), shape),
+        CoreOp::StridedSlice { .. } => {
+            let ranges = slice_ranges(module, op, operands)?;
+            let bounds = ranges.iter().map(|range| range.step.is(1).then_some((range.start.size()?, range.count.size()?)));
+            let (start, sizes): (Vec<_>, Vec<_>) = bounds.collect::<Option<_>>()?;
+            x.sliced(&start, &sizes).reshaped(shape)
+        }
+        CoreOp::Split { .. } => {
+            let axis = axes(1)?[0];
+            return Some(parts(x, axis, shapes.iter().map(|shape| shape[axis])).collect());
+        }
+        CoreOp::Unpack { axis, count } => {
+            return Some(parts(x, *axis, std::iter::repeat_n(1, *count)).map(|part| part.reshaped(shape)).collect());
+        }
+        CoreOp::Concat { axis } => Constant::concat(&constants.iter().map(|&part| part.clone()).collect::<Vec<_>>(), *axis),
+        CoreOp::Cast { to } => x.cast(*to),
+        CoreOp::BroadcastTo if x.len() == 1 => Constant::splat(&x.values().ok()?, shape),
+        op if *op == CoreOp::binary(Binary::Mul) => scaled(x, constants[1]).or_else(|| scaled(constants[1], x))?,
+        _ => return None,
+    };
+    Some(vec![result])
+}
+
+fn parts(x: &Constant, axis: usize, sizes: impl Iterator<Item = usize>) -> impl Iterator<Item = Constant> {
+    let (mut start, mut shape) = (vec![0; x.shape().len()], x.shape().to_vec());
+    sizes.map(move |size| {
+        shape[axis] = size;
+        let part = x.sliced(&start, &shape);
+        start[axis] += size;
+        part
+    })
+}
+
+/// `weights * factors`, where the factors vary along one axis at most.
+fn scaled(weights: &Constant, factors: &Constant) -> Option<Constant> {
+    let skipped = weights.shape().len().checked_sub(factors.shape().len())?;
+    let varying = factors.shape().iter().position(|&size| size == factors.len() && size != 1);
+    let axis = varying.map_or(0, |axis| axis + skipped);
+    let size = *weights.shape().get(axis)?;
+    let fits = if varying.is_some() { factors.len() == size } else { factors.len() == 1 };
+    if !fits || weights.dtype() != DType::F32 || weights.len() <= size {
+        return None;
+    }
+    let factors = factors.values().ok()?.reshaped([factors.len()]).broadcast_to(&[size]);
+    Some(weights.scaled(axis, factors.as_slice()))
+}

@@ -1,0 +1,236 @@
+//! A partial evaluator that turns source ops into a new module of core ops, with every call inlined.
+
+mod core_ops;
+mod rule;
+
+use std::any::{Any, TypeId};
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+
+use litesmith_ir::{BlockId, Diagnostic, Effect, Function, Module, OpId, OpKind, Result, Value, ensure, error};
+use rule::is_consequence;
+pub use rule::{Dialect, Item, Rule, SourceOp};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Builder, Log, Regions, remove_dead_ops};
+
+/// Calls and regions are lowered by recursion, so their nesting has a limit.
+const MAX_NESTING: usize = 100;
+
+/// Lowers the function of each signature. All the ops that stand in the way are reported at once.
+pub fn lower(source: &Module, dialects: &[&Dialect], log: &mut Log) -> Result<Module> {
+    let mut target = Module::default();
+    (target.signatures, target.attrs) = (source.signatures.clone(), source.attrs.clone());
+    (target.variables, target.tables) = (source.variables.clone(), source.tables.clone());
+    let mut cx = Lowering {
+        source,
+        builder: Builder::new(target),
+        dialects: dialects.iter().map(|&dialect| (dialect.prefix, (dialect, dialect.ops().collect()))).collect(),
+        items: vec![None; source.value_capacity()],
+        live_ops: FxHashMap::default(),
+        active: Vec::new(),
+        errors: Vec::new(),
+        has_failed: false,
+        state: FxHashMap::default(),
+    };
+    for signature in &source.signatures {
+        let function = source.function(&signature.function)?;
+        cx.location = function.location.clone();
+        match cx.copy_isolated(function.body) {
+            Ok(body) => cx.add_function(Function { body, ..function.clone() }),
+            Err(error) => {
+                cx.has_failed = true;
+                cx.record(error);
+            }
+        }
+    }
+    if cx.has_failed {
+        let mut seen = FxHashSet::default();
+        Diagnostic::all(cx.errors.into_iter().filter(|error| seen.insert(error.clone())))?;
+        return Err(error!("the model needs a value that could not be converted"));
+    }
+    let (mut module, warnings) = cx.builder.finish();
+    warnings.into_iter().for_each(|warning| log.warn(warning));
+    remove_dead_ops(&mut module);
+    Ok(module)
+}
+
+/// The state of a lowering. It dereferences to the builder of the new module.
+pub struct Lowering<'a> {
+    pub source: &'a Module,
+    builder: Builder,
+    dialects: FxHashMap<&'static str, (&'a Dialect, FxHashMap<&'static str, &'static Rule>)>,
+    /// What each source value became, the last time that its block was lowered.
+    items: Vec<Option<Item>>,
+    live_ops: FxHashMap<BlockId, Rc<[OpId]>>,
+    active: Vec<BlockId>,
+    errors: Vec<Diagnostic>,
+    /// Whether the model needs something that failed.
+    has_failed: bool,
+    state: FxHashMap<TypeId, Box<dyn Any>>,
+}
+
+impl<'a> Lowering<'a> {
+    /// A front end's own notes, which last for the whole lowering.
+    pub fn state<T: Any + Default>(&mut self) -> &mut T {
+        let state = self.state.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        state.downcast_mut().expect("it is stored under its type")
+    }
+
+    /// Lowers a source function in line.
+    pub fn call(&mut self, function: &str, arguments: &[Item]) -> Result<Vec<Item>> {
+        self.lower_block(self.source.function(function)?.body, arguments)
+    }
+
+    /// Lowers a source block in line. An op that fails gives [`Item::Failed`], and the others go on.
+    pub fn lower_block(&mut self, block: BlockId, arguments: &[Item]) -> Result<Vec<Item>> {
+        let parameters = self.source.arguments(block);
+        ensure!(parameters.len() == arguments.len(), "{} arguments are passed for {}", arguments.len(), parameters.len());
+        ensure!(!self.active.contains(&block), "a function calls itself, and LiteRT has no recursion");
+        ensure!(self.active.len() < MAX_NESTING, "calls and regions are nested more than {MAX_NESTING} deep");
+        parameters.iter().zip(arguments).for_each(|(&parameter, item)| self.bind(parameter, item.clone()));
+        let location = self.location.clone();
+        self.active.push(block);
+        self.live_ops(block).iter().for_each(|&op| self.lower_op(op));
+        self.active.pop();
+        self.location = location;
+        self.items_of(self.source.yielded(block))
+    }
+
+    /// Tries something that may be done another way. If it gives `None`, its errors are forgotten.
+    pub fn attempt<T>(&mut self, body: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let (count, had_failed) = (self.errors.len(), self.has_failed);
+        let result = body(self);
+        if result.is_none() {
+            self.errors.truncate(count);
+            self.has_failed = had_failed;
+        }
+        result
+    }
+
+    /// What source values that are in scope became.
+    pub fn items_of(&self, values: &[Value]) -> Result<Vec<Item>> {
+        let item = |value: &Value| self.items[value.index()].clone().ok_or_else(|| error!("a value is used before it exists"));
+        values.iter().map(item).collect()
+    }
+
+    fn bind(&mut self, value: Value, item: Item) {
+        if let (Item::Tensor(lowered), Some(name)) = (&item, self.source.name(value))
+            && self.name(*lowered).is_none()
+        {
+            self.builder.set_name(*lowered, name.clone());
+        }
+        self.items[value.index()] = Some(item);
+    }
+
+    /// The dialect of a source op, its name within that, and its rule.
+    fn look_up(&self, name: &'a str) -> Option<(&'a Dialect, &'a str, Option<&'static Rule>)> {
+        let (prefix, name) = name.split_once('.')?;
+        let (dialect, rules) = self.dialects.get(prefix)?;
+        Some((dialect, name, rules.get(name).copied()))
+    }
+
+    fn has_effects(&self, op: OpId) -> bool {
+        match self.source.kind(op) {
+            OpKind::Core(_) => self.source.effects(op).iter().any(|e| matches!(e, Effect::Writes(_) | Effect::Unknown)),
+            OpKind::Source(kind) => self.look_up(&kind.name).is_none_or(|(dialect, _, rule)| {
+                rule.map_or_else(|| !(dialect.is_pure)(self.source, op), |rule| rule.has_effects)
+            }),
+        }
+    }
+
+    /// The ops of a block that its results or effects depend on, without its last.
+    fn live_ops(&mut self, block: BlockId) -> Rc<[OpId]> {
+        if let Some(ops) = self.live_ops.get(&block) {
+            return ops.clone();
+        }
+        let source = self.source;
+        let mut needed: FxHashSet<Value> = source.yielded(block).iter().copied().collect();
+        let mut live = Vec::new();
+        for op in std::iter::successors(source.last_op(block), |&op| source.previous(op)).skip(1) {
+            if source.results(op).iter().any(|result| needed.contains(result)) || self.has_effects(op) {
+                needed.extend(source.operands(op));
+                needed.extend(source.regions(op).iter().flat_map(|&r| source.walk(r)).flat_map(|op| source.operands(op)));
+                live.push(op);
+            }
+        }
+        self.live_ops.entry(block).or_insert(live.into_iter().rev().collect()).clone()
+    }
+
+    fn lower_op(&mut self, op: OpId) {
+        let (location, results) = (self.source.location(op), self.source.results(op));
+        self.location = location.clone();
+        let items = self.items_of(self.source.operands(op)).and_then(|items| self.apply(op, items));
+        let items = items.unwrap_or_else(|error| {
+            self.has_failed |= self.has_effects(op);
+            self.record(error.at(location));
+            self.record_unsupported_inside(op);
+            vec![Item::Failed; results.len()]
+        });
+        for (index, &result) in results.iter().enumerate() {
+            if index >= items.len() && !self.source.uses(result).is_empty() {
+                self.record(error!("result {index} of this op is not supported").at(location));
+            }
+            self.bind(result, items.get(index).cloned().unwrap_or(Item::Failed));
+        }
+    }
+
+    fn apply(&mut self, id: OpId, items: Vec<Item>) -> Result<Vec<Item>> {
+        let module = self.source;
+        let kind = match module.kind(id) {
+            OpKind::Core(op) => return Ok(Item::from_values(&self.copy_core_op(id, op, &Item::tensors(&items)?)?)),
+            OpKind::Source(kind) => kind,
+        };
+        let found = self.look_up(&kind.name);
+        let op = SourceOp { module, id, name: found.map_or(&kind.name, |found| found.1), attrs: &kind.attrs, items };
+        match found {
+            Some((_, _, Some(rule))) => rule.apply(self, &op),
+            Some((dialect, _, None)) => (dialect.fallback)(self, &op),
+            None => Err(op.unsupported()),
+        }
+    }
+
+    fn record(&mut self, error: Diagnostic) {
+        if !is_consequence(&error) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Finds the unsupported ops in the functions and regions of an op that failed before it reached them.
+    fn record_unsupported_inside(&mut self, failed: OpId) {
+        let source = self.source;
+        let (mut pending, mut seen) = (vec![failed], FxHashSet::default());
+        while let Some(op) = pending.pop() {
+            let attrs = source.source_op(op).into_iter().flat_map(|kind| kind.attrs.iter());
+            let called = attrs.flat_map(|(_, attr)| attr.symbols()).filter_map(|name| source.function(name).ok());
+            let blocks: Vec<BlockId> = called.map(|function| function.body).chain(source.regions(op).to_vec()).collect();
+            for block in blocks.into_iter().filter(|&block| seen.insert(block)) {
+                pending.extend(self.live_ops(block).iter().rev());
+            }
+            let lacks_rule = source.source_op(op).is_some_and(|kind| self.look_up(&kind.name).is_none_or(|f| f.2.is_none()));
+            if lacks_rule && op != failed && let Err(error) = self.apply(op, vec![Item::Failed; source.operands(op).len()]) {
+                self.record(error.at(source.location(op)));
+            }
+        }
+    }
+}
+
+impl Regions for Lowering<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
+
+impl Deref for Lowering<'_> {
+    type Target = Builder;
+
+    fn deref(&self) -> &Builder {
+        &self.builder
+    }
+}
+
+impl DerefMut for Lowering<'_> {
+    fn deref_mut(&mut self) -> &mut Builder {
+        &mut self.builder
+    }
+}
