@@ -51,14 +51,16 @@ fn deferred(
 ) -> Option<Vec<Constant>> {
     let (x, shape) = (constants[0], shapes.first()?.as_slice());
     let ints = |index: usize| Some(constants[index].values().ok()?.to_i64s());
-    let axes = |index| ints(index)?.iter().map(|&axis| normalize_axis(axis, x.shape().len()).ok()).collect::<Option<Vec<_>>>();
+    let axes =
+        |index| ints(index)?.iter().map(|&axis| normalize_axis(axis, x.shape().len()).ok()).collect::<Option<Vec<_>>>();
     let result = match op {
         CoreOp::Reshape | CoreOp::Squeeze { .. } | CoreOp::ExpandDims => x.reshaped(shape),
         CoreOp::Transpose => x.permuted(&axes(1)?),
         CoreOp::Slice => x.sliced(&ints(1)?.iter().map(|&start| start as usize).collect::<Vec<_>>(), shape),
         CoreOp::StridedSlice { .. } => {
             let ranges = slice_ranges(module, op, operands)?;
-            let bounds = ranges.iter().map(|range| range.step.is(1).then_some((range.start.size()?, range.count.size()?)));
+            let bounds =
+                ranges.iter().map(|range| range.step.is(1).then_some((range.start.size()?, range.count.size()?)));
             let (start, sizes): (Vec<_>, Vec<_>) = bounds.collect::<Option<_>>()?;
             x.sliced(&start, &sizes).reshaped(shape)
         }
@@ -69,7 +71,9 @@ fn deferred(
         CoreOp::Unpack { axis, count } => {
             return Some(parts(x, *axis, std::iter::repeat_n(1, *count)).map(|part| part.reshaped(shape)).collect());
         }
-        CoreOp::Concat { axis } => Constant::concat(&constants.iter().map(|&part| part.clone()).collect::<Vec<_>>(), *axis),
+        CoreOp::Concat { axis } => {
+            Constant::concat(&constants.iter().map(|&part| part.clone()).collect::<Vec<_>>(), *axis)
+        }
         CoreOp::Cast { to } => x.cast(*to),
         CoreOp::BroadcastTo if x.len() == 1 => Constant::splat(&x.values().ok()?, shape),
         op if *op == CoreOp::binary(Binary::Mul) => scaled(x, constants[1]).or_else(|| scaled(constants[1], x))?,

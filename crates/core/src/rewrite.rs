@@ -81,7 +81,8 @@ pub fn rewrite(module: &mut Module, rewrites: &[&[Rewrite]], log: &mut Log) -> R
     let warnings;
     (*module, warnings) = driver.b.finish();
     warnings.into_iter().for_each(|warning| log.warn(warning));
-    let misses = driver.misses.into_iter().filter(|(op, _)| module.block_of(*op).is_some()).flat_map(|(_, misses)| misses);
+    let misses =
+        driver.misses.into_iter().filter(|(op, _)| module.block_of(*op).is_some()).flat_map(|(_, misses)| misses);
     let (errors, remarks): (Vec<_>, Vec<_>) = misses.partition(|miss| miss.severity() == Severity::Error);
     log.remarks.extend(remarks);
     Diagnostic::all(errors).and(changed)
@@ -114,7 +115,9 @@ impl<'a> Driver<'a> {
         let (mut fired, limit) = (0, 10_000 + 200 * self.queue.len());
         while let Some(op) = self.queue.pop_front() {
             self.is_queued[op.index()] = false;
-            if self.b.block_of(op).is_some() && let Some(name) = self.visit(op)? {
+            if self.b.block_of(op).is_some()
+                && let Some(name) = self.visit(op)?
+            {
                 fired += 1;
                 ensure!(fired < limit, "the rewrite `{name}` does not come to an end; this is a bug in litesmith");
             }
@@ -147,8 +150,10 @@ impl<'a> Driver<'a> {
     fn candidates(&mut self, root: OpId) -> Vec<&'a Rewrite> {
         let Some(op) = self.b.core_op(root) else { return Vec::new() };
         let is_root = |name: &str| name == "*" || name == op.name() || name == op.family();
-        let matching = || self.rewrites.iter().copied().filter(|r| r.roots.split_ascii_whitespace().any(is_root)).collect();
-        let is_quantized = self.b.operands(root).iter().chain(self.b.results(root)).any(|&v| self.b.ty(v).is_quantized());
+        let matching =
+            || self.rewrites.iter().copied().filter(|r| r.roots.split_ascii_whitespace().any(is_root)).collect();
+        let is_quantized =
+            self.b.operands(root).iter().chain(self.b.results(root)).any(|&v| self.b.ty(v).is_quantized());
         let all = self.by_root.entry(op.name()).or_insert_with(matching);
         all.iter().copied().filter(|rewrite| rewrite.takes_quantized || !is_quantized).collect()
     }
@@ -160,7 +165,9 @@ impl<'a> Driver<'a> {
             let mark = self.b.op_capacity();
             self.b.insert_before(root);
             let miss = match (rewrite.apply)(&mut self.b, root) {
-                Ok(replacements) => return self.commit(root, &replacements, mark, rewrite.name).map(|()| Some(rewrite.name)),
+                Ok(replacements) => {
+                    return self.commit(root, &replacements, mark, rewrite.name).map(|()| Some(rewrite.name));
+                }
                 Err(miss) => miss,
             };
             self.b.ops_since(mark).into_iter().rev().for_each(|op| self.b.erase(op));
@@ -180,11 +187,15 @@ impl<'a> Driver<'a> {
         let results = self.b.results(root).to_vec();
         let fits = |(&old, &new): (&Value, &Value)| {
             let (old, new) = (self.b.ty(old), self.b.ty(new));
-            let agree = |(a, b): (&Vec<Dim>, &Vec<Dim>)| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.unify(b).is_some());
+            let agree = |(a, b): (&Vec<Dim>, &Vec<Dim>)| {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.unify(b).is_some())
+            };
             old.dtype() == new.dtype() && old.dims.as_ref().zip(new.dims.as_ref()).is_none_or(agree)
         };
         if results.len() != replacements.len() || !results.iter().zip(replacements).all(fits) {
-            return Err(error!("the rewrite `{name}` changes a type; this is a bug in litesmith").at(self.b.location(root)));
+            return Err(
+                error!("the rewrite `{name}` changes a type; this is a bug in litesmith").at(self.b.location(root))
+            );
         }
         let created = self.b.ops_since(mark);
         created.iter().for_each(|&op| self.enqueue(op));
@@ -208,7 +219,8 @@ impl<'a> Driver<'a> {
         if let Some(name) = self.b.name(old).cloned() {
             self.b.set_name(new, name);
         }
-        if let Some(contents) = self.b.contents(old).filter(|_| self.b.as_constant(new).is_none()).map(<[Dim]>::to_vec) {
+        if let Some(contents) = self.b.contents(old).filter(|_| self.b.as_constant(new).is_none()).map(<[Dim]>::to_vec)
+        {
             self.b.set_contents(new, Some(contents));
         }
     }

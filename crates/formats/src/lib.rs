@@ -1,1 +1,5 @@
 //! Files that several front ends share: protobufs, checkpoints, arrays and safe output.
+
+mod file;
+
+pub use file::{Output, map_file};

@@ -1,1 +1,5 @@
 //! The TensorFlow front end.
+
+mod lower;
+
+pub use lower::DIALECT;

@@ -172,7 +172,11 @@ impl Varying {
         let open = |(dim, &varies): (&Dim, &bool)| if varies { Dim::fresh() } else { dim.clone() };
         let open_type = |(ty, varying): (&Type, &Option<Vec<bool>>)| Type {
             element: ty.element.clone(),
-            dims: ty.dims.as_ref().zip(varying.as_ref()).map(|(dims, varying)| dims.iter().zip(varying).map(open).collect()),
+            dims: ty
+                .dims
+                .as_ref()
+                .zip(varying.as_ref())
+                .map(|(dims, varying)| dims.iter().zip(varying).map(open).collect()),
         };
         entering.iter().zip(&self.0).map(open_type).collect()
     }

@@ -122,7 +122,9 @@ impl Builder {
     pub fn constant_as(&mut self, mut value: Constant, element: Element) -> Value {
         let mut contents = None;
         // Small constants are read now, so that they compare by value. A damaged one fails when it is next read.
-        if value.len() <= MAX_CONTENTS && let Ok(tensor) = value.values() {
+        if value.len() <= MAX_CONTENTS
+            && let Ok(tensor) = value.values()
+        {
             if matches!(element, Element::Data(DType::I32 | DType::I64)) {
                 contents = Some(tensor.to_i64s().into_iter().map(Dim::Known).collect());
             }

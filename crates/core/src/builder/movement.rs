@@ -106,7 +106,8 @@ impl Builder {
             return Ok(x);
         }
         let to_end = |axis: usize| !sizes[axis].is_known() && &starts[axis] + &sizes[axis] == dims[axis];
-        let stated: Vec<Dim> = (0..dims.len()).map(|i| if to_end(i) { Dim::Known(-1) } else { sizes[i].clone() }).collect();
+        let stated: Vec<Dim> =
+            (0..dims.len()).map(|i| if to_end(i) { Dim::Known(-1) } else { sizes[i].clone() }).collect();
         let (starts, stated) = (self.dims_vector(starts)?, self.dims_vector(&stated)?);
         let result = self.emit(CoreOp::Slice, &[x, starts, stated])?;
         Ok(self.assume_dims(result, sizes))

@@ -19,9 +19,8 @@ pub(crate) fn contents(module: &Module, op: &CoreOp, operands: &[Value], types: 
         return None;
     }
     // Data could overflow, so arithmetic is followed on sizes alone.
-    let sizes = |index: usize| {
-        module.contents(operands[index]).filter(|contents| contents.iter().all(Dim::is_shape_derived))
-    };
+    let sizes =
+        |index: usize| module.contents(operands[index]).filter(|contents| contents.iter().all(Dim::is_shape_derived));
     let only = match op {
         CoreOp::Shape => module.ty(operands[0]).dims.clone()?,
         CoreOp::Cast { to: DType::I64 } => module.contents(operands[0])?.to_vec(),
@@ -29,11 +28,14 @@ pub(crate) fn contents(module: &Module, op: &CoreOp, operands: &[Value], types: 
         CoreOp::Unary { kind: Unary::Neg } => sizes(0)?.iter().map(|x| -x).collect(),
         CoreOp::Binary { kind, activation: Activation::None } => {
             let (a, b, shape) = (sizes(0)?, sizes(1)?, types[0].shape()?);
-            let spread = |index: usize| Some(positions(&module.ty(operands[index]).shape()?, 0).broadcast_to(&shape).to_i64s());
+            let spread =
+                |index: usize| Some(positions(&module.ty(operands[index]).shape()?, 0).broadcast_to(&shape).to_i64s());
             let pairs = spread(0)?.into_iter().zip(spread(1)?);
             pairs.map(|(i, j)| binary(*kind, &a[i as usize], &b[j as usize])).collect::<Option<_>>()?
         }
-        CoreOp::Reduce { kind: Reduction::Product, .. } if types[0].element_count() == Some(1) => vec![Dim::product(sizes(0)?)],
+        CoreOp::Reduce { kind: Reduction::Product, .. } if types[0].element_count() == Some(1) => {
+            vec![Dim::product(sizes(0)?)]
+        }
         CoreOp::Reduce { kind: Reduction::Sum, .. } if types[0].element_count() == Some(1) => vec![Dim::sum(sizes(0)?)],
         _ => return moved(module, op, operands),
     };
@@ -74,8 +76,20 @@ fn positions(shape: &[usize], first: usize) -> Tensor {
 fn moved_operands(op: &CoreOp, count: usize) -> Option<Range<usize>> {
     use CoreOp::*;
     match op {
-        Reshape | ExpandDims | Squeeze { .. } | Transpose | BroadcastTo | Split { .. } | Unpack { .. } | Slice
-        | StridedSlice { .. } | Tile | Reverse | Gather { .. } | GatherNd | Pad => Some(0..1),
+        Reshape
+        | ExpandDims
+        | Squeeze { .. }
+        | Transpose
+        | BroadcastTo
+        | Split { .. }
+        | Unpack { .. }
+        | Slice
+        | StridedSlice { .. }
+        | Tile
+        | Reverse
+        | Gather { .. }
+        | GatherNd
+        | Pad => Some(0..1),
         Concat { .. } | Pack { .. } => Some(0..count),
         DynamicUpdateSlice => Some(0..2),
         Select => Some(1..3),
@@ -103,5 +117,10 @@ fn moved(module: &Module, op: &CoreOp, operands: &[Value]) -> Option<Vec<Vec<Dim
         }
     }
     let results = evaluate(op, &inputs.iter().collect::<Vec<_>>()).ok()?;
-    Some(results.iter().map(|result| result.as_slice::<i64>().iter().map(|&i| pool[i as usize].clone()).collect()).collect())
+    Some(
+        results
+            .iter()
+            .map(|result| result.as_slice::<i64>().iter().map(|&i| pool[i as usize].clone()).collect())
+            .collect(),
+    )
 }

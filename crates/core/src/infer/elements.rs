@@ -11,15 +11,58 @@ fn operand_counts(op: &CoreOp) -> RangeInclusive<usize> {
     use CoreOp::*;
     match op {
         Const { .. } | ReadVariable { .. } => 0..=0,
-        Unary { .. } | LeakyRelu { .. } | Cast { .. } | Bitcast { .. } | Softmax { .. } | LogSoftmax | L2Normalize
-        | Lrn { .. } | Pool { .. } | Shape | Squeeze { .. } | Unpack { .. } | SpaceToDepth { .. } | DepthToSpace { .. }
-        | Where | Unique { .. } | Random { .. } | Quantize | Dequantize | AssignVariable { .. } | If => 1..=1,
-        Binary { .. } | Reduce { .. } | ArgReduce { .. } | Cumsum { .. } | TopK | MatMul { .. } | Resize { .. } | Reshape
-        | ExpandDims | Transpose | BroadcastTo | MirrorPad { .. } | Tile | Reverse | ReverseSequence { .. }
-        | Gather { .. } | GatherNd | Rfft2d | Multinomial { .. } | TableFind { .. } => 2..=2,
+        Unary { .. }
+        | LeakyRelu { .. }
+        | Cast { .. }
+        | Bitcast { .. }
+        | Softmax { .. }
+        | LogSoftmax
+        | L2Normalize
+        | Lrn { .. }
+        | Pool { .. }
+        | Shape
+        | Squeeze { .. }
+        | Unpack { .. }
+        | SpaceToDepth { .. }
+        | DepthToSpace { .. }
+        | Where
+        | Unique { .. }
+        | Random { .. }
+        | Quantize
+        | Dequantize
+        | AssignVariable { .. }
+        | If => 1..=1,
+        Binary { .. }
+        | Reduce { .. }
+        | ArgReduce { .. }
+        | Cumsum { .. }
+        | TopK
+        | MatMul { .. }
+        | Resize { .. }
+        | Reshape
+        | ExpandDims
+        | Transpose
+        | BroadcastTo
+        | MirrorPad { .. }
+        | Tile
+        | Reverse
+        | ReverseSequence { .. }
+        | Gather { .. }
+        | GatherNd
+        | Rfft2d
+        | Multinomial { .. }
+        | TableFind { .. } => 2..=2,
         Conv { .. } | DepthwiseConv { .. } | Dense { .. } | Split { .. } | Pad => 2..=3,
-        Select | Slice | SpaceToBatch | BatchToSpace | ScatterNd | DynamicUpdateSlice | Range | SegmentReduce { .. }
-        | DetectionPostProcess { .. } | FakeQuant { .. } => 3..=3,
+        Select
+        | Slice
+        | SpaceToBatch
+        | BatchToSpace
+        | ScatterNd
+        | DynamicUpdateSlice
+        | Range
+        | SegmentReduce { .. }
+        | DetectionPostProcess { .. }
+        | FakeQuant { .. } => 3..=3,
         TransposeConv { .. } => 3..=4,
         StridedSlice { .. } | OneHot { .. } => 4..=4,
         NonMaxSuppression => 5..=6,
@@ -47,9 +90,12 @@ pub(super) fn elements(cx: &Operands, op: &CoreOp) -> Result<Vec<Element>> {
             (*to).into()
         }
         ArgReduce { index, .. } | Multinomial { index, .. } => (*index).into(),
-        Conv { .. } | DepthwiseConv { .. } | TransposeConv { .. } | Dense { .. } | MatMul { .. } | DynamicUpdateSlice => {
-            same(cx, 0..2)?
-        }
+        Conv { .. }
+        | DepthwiseConv { .. }
+        | TransposeConv { .. }
+        | Dense { .. }
+        | MatMul { .. }
+        | DynamicUpdateSlice => same(cx, 0..2)?,
         Concat { .. } | Pack { .. } | Range => same(cx, 0..count)?,
         Pad => same(cx, (0..count).step_by(2))?,
         OneHot { .. } => same(cx, 2..4)?,
@@ -89,7 +135,11 @@ fn same(cx: &Operands, mut indices: impl Iterator<Item = usize>) -> Result<Eleme
 
 fn unary(kind: Unary, element: Element) -> Result<Element> {
     let dtype = element.dtype();
-    ensure!(dtype.is_numeric() && (kind != Unary::Not || dtype == DType::Bool), "`{}` does not take {dtype}", kind.name());
+    ensure!(
+        dtype.is_numeric() && (kind != Unary::Not || dtype == DType::Bool),
+        "`{}` does not take {dtype}",
+        kind.name()
+    );
     Ok(if matches!(kind, Unary::Real | Unary::Imag | Unary::ComplexAbs) { dtype.real().into() } else { element })
 }
 

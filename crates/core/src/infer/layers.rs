@@ -13,7 +13,14 @@ pub fn window_output(size: &Dim, window: &Dim, stride: usize, dilation: usize, p
 }
 
 /// `[N, positions.., channels]`.
-fn windowed(x: &[Dim], window: &[Dim], strides: &[usize], dilations: &[usize], padding: Padding, channels: &Dim) -> Inferred {
+fn windowed(
+    x: &[Dim],
+    window: &[Dim],
+    strides: &[usize],
+    dilations: &[usize],
+    padding: Padding,
+    channels: &Dim,
+) -> Inferred {
     ensure!(dilations.len() == strides.len(), "there must be as many dilations as strides");
     ensure!(!strides.contains(&0) && !dilations.contains(&0), "strides and dilations must be positive");
     let mut dims = vec![x[0].clone()];
@@ -29,7 +36,9 @@ fn windowed(x: &[Dim], window: &[Dim], strides: &[usize], dilations: &[usize], p
 }
 
 fn check_bias(cx: &Operands, index: usize, channels: &Dim) -> Inferred<()> {
-    if index < cx.values.len() && let Ok(bias) = cx.dims(index) {
+    if index < cx.values.len()
+        && let Ok(bias) = cx.dims(index)
+    {
         unify(&Dim::product(&bias), channels, "the bias and the output channels")?;
     }
     Ok(())
@@ -42,7 +51,12 @@ fn is_multiple(whole: &Dim, part: &Dim) -> bool {
 pub(super) fn conv(cx: &Operands, strides: &[usize], dilations: &[usize], padding: Padding) -> Inferred {
     let last = strides.len() + 1;
     let (x, filter) = (cx.dims_of_rank(0, last + 1)?, cx.dims_of_rank(1, last + 1)?);
-    ensure!(is_multiple(&x[last], &filter[last]), "the input has {} channels, and the filter takes {}", x[last], filter[last]);
+    ensure!(
+        is_multiple(&x[last], &filter[last]),
+        "the input has {} channels, and the filter takes {}",
+        x[last],
+        filter[last]
+    );
     check_bias(cx, 2, &filter[0])?;
     windowed(&x, &filter[1..last], strides, dilations, padding, &filter[0])
 }

@@ -149,7 +149,9 @@ impl Operands<'_> {
         let count = ty.element_count().ok_or(Stop::UnknownRank)?;
         ensure!(count <= MAX_LIST, "operand {index} has {count} entries, which is too many");
         Ok(match self.module.as_constant(value) {
-            Some(constant) => constant.values().map_err(Diagnostic::from)?.to_i64s().into_iter().map(Dim::Known).collect(),
+            Some(constant) => {
+                constant.values().map_err(Diagnostic::from)?.to_i64s().into_iter().map(Dim::Known).collect()
+            }
             None => (0..count).map(|_| Dim::opaque()).collect(),
         })
     }
@@ -199,6 +201,7 @@ pub fn normalize_axis(axis: i64, rank: usize) -> Result<usize> {
 pub fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
     let (leading, paired) = long.split_at(long.len() - short.len());
-    let broadcast = |(a, b): (&Dim, &Dim)| a.broadcast(b).ok_or_else(|| error!("the sizes {a} and {b} do not broadcast"));
+    let broadcast =
+        |(a, b): (&Dim, &Dim)| a.broadcast(b).ok_or_else(|| error!("the sizes {a} and {b} do not broadcast"));
     leading.iter().cloned().map(Ok).chain(paired.iter().zip(short).map(broadcast)).collect()
 }

@@ -113,7 +113,10 @@ fn blocks(cx: &Operands) -> Inferred<[Vec<Dim>; 3]> {
 }
 
 fn divided(size: Dim, divisor: Dim) -> Result<Dim> {
-    ensure!(size.floor_mod(&divisor).known().is_none_or(|rest| rest == 0), "a size of {size} does not divide by {divisor}");
+    ensure!(
+        size.floor_mod(&divisor).known().is_none_or(|rest| rest == 0),
+        "a size of {size} does not divide by {divisor}"
+    );
     Ok(size.floor_div(divisor))
 }
 

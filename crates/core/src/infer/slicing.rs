@@ -42,7 +42,8 @@ pub(super) fn split(cx: &Operands, count: usize) -> Inferred<Vec<Vec<Dim>>> {
     let dims = cx.dims(0)?;
     let Some(axis) = cx.int(1)?.known() else { return Ok((0..count).map(|_| fresh(dims.len())).collect()) };
     let axis = normalize_axis(axis, dims.len())?;
-    let mut sizes = if cx.values.len() == 3 { cx.ints_of_length(2, count)? } else { vec![dims[axis].floor_div(count); count] };
+    let mut sizes =
+        if cx.values.len() == 3 { cx.ints_of_length(2, count)? } else { vec![dims[axis].floor_div(count); count] };
     let unsure: Vec<usize> = (0..count).filter(|&part| cx.values.len() == 3 && !sizes[part].is_nonnegative()).collect();
     match unsure[..] {
         [] => _ = unify(&dims[axis], &Dim::sum(&sizes), "the axis and the sum of its parts")?,

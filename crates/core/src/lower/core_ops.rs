@@ -8,7 +8,8 @@ use crate::Regions;
 impl Lowering<'_> {
     pub(super) fn copy_core_op(&mut self, id: OpId, op: &CoreOp, operands: &[Value]) -> Result<Vec<Value>> {
         let source = self.source;
-        let declared: Vec<Type> = source.results(id).iter().map(|&result| source.ty(result).with_fresh_dims()).collect();
+        let declared: Vec<Type> =
+            source.results(id).iter().map(|&result| source.ty(result).with_fresh_dims()).collect();
         let results = match (op, source.regions(id), operands) {
             (CoreOp::If, &[then, otherwise], &[condition]) => {
                 self.if_else(condition, |cx| cx.copy_block(then, &[]), |cx| cx.copy_block(otherwise, &[]))?
@@ -33,7 +34,8 @@ impl Lowering<'_> {
             _ => {
                 let is_quantized = |ty: &Type| ty.is_quantized();
                 let has_scales = declared.iter().chain(&self.types_of(operands)).any(is_quantized);
-                let elements: Vec<Element> = declared.iter().filter(|_| has_scales).map(|ty| ty.element.clone()).collect();
+                let elements: Vec<Element> =
+                    declared.iter().filter(|_| has_scales).map(|ty| ty.element.clone()).collect();
                 self.emit_as(op.clone(), operands, &elements)?
             }
         };
@@ -49,7 +51,8 @@ impl Lowering<'_> {
     fn keep_known_dims(&mut self, result: Value, declared: &Type) {
         let Some(declared) = &declared.dims else { return };
         let inferred = self.ty(result).dims.as_ref().filter(|dims| dims.len() == declared.len()).unwrap_or(declared);
-        let dims: Vec<_> = declared.iter().zip(inferred).map(|(d, i)| if d.is_known() { d } else { i }.clone()).collect();
+        let dims: Vec<_> =
+            declared.iter().zip(inferred).map(|(d, i)| if d.is_known() { d } else { i }.clone()).collect();
         self.assume_dims(result, &dims);
     }
 

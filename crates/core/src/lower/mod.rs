@@ -85,7 +85,12 @@ impl<'a> Lowering<'a> {
     /// Lowers a source block in line. An op that fails gives [`Item::Failed`], and the others go on.
     pub fn lower_block(&mut self, block: BlockId, arguments: &[Item]) -> Result<Vec<Item>> {
         let parameters = self.source.arguments(block);
-        ensure!(parameters.len() == arguments.len(), "{} arguments are passed for {}", arguments.len(), parameters.len());
+        ensure!(
+            parameters.len() == arguments.len(),
+            "{} arguments are passed for {}",
+            arguments.len(),
+            parameters.len()
+        );
         ensure!(!self.active.contains(&block), "a function calls itself, and LiteRT has no recursion");
         ensure!(self.active.len() < MAX_NESTING, "calls and regions are nested more than {MAX_NESTING} deep");
         parameters.iter().zip(arguments).for_each(|(&parameter, item)| self.bind(parameter, item.clone()));
@@ -110,7 +115,8 @@ impl<'a> Lowering<'a> {
 
     /// What source values that are in scope became.
     pub fn items_of(&self, values: &[Value]) -> Result<Vec<Item>> {
-        let item = |value: &Value| self.items[value.index()].clone().ok_or_else(|| error!("a value is used before it exists"));
+        let item =
+            |value: &Value| self.items[value.index()].clone().ok_or_else(|| error!("a value is used before it exists"));
         values.iter().map(item).collect()
     }
 
@@ -150,7 +156,8 @@ impl<'a> Lowering<'a> {
         for op in std::iter::successors(source.last_op(block), |&op| source.previous(op)).skip(1) {
             if source.results(op).iter().any(|result| needed.contains(result)) || self.has_effects(op) {
                 needed.extend(source.operands(op));
-                needed.extend(source.regions(op).iter().flat_map(|&r| source.walk(r)).flat_map(|op| source.operands(op)));
+                needed
+                    .extend(source.regions(op).iter().flat_map(|&r| source.walk(r)).flat_map(|op| source.operands(op)));
                 live.push(op);
             }
         }
@@ -203,12 +210,17 @@ impl<'a> Lowering<'a> {
         while let Some(op) = pending.pop() {
             let attrs = source.source_op(op).into_iter().flat_map(|kind| kind.attrs.iter());
             let called = attrs.flat_map(|(_, attr)| attr.symbols()).filter_map(|name| source.function(name).ok());
-            let blocks: Vec<BlockId> = called.map(|function| function.body).chain(source.regions(op).to_vec()).collect();
+            let blocks: Vec<BlockId> =
+                called.map(|function| function.body).chain(source.regions(op).to_vec()).collect();
             for block in blocks.into_iter().filter(|&block| seen.insert(block)) {
                 pending.extend(self.live_ops(block).iter().rev());
             }
-            let lacks_rule = source.source_op(op).is_some_and(|kind| self.look_up(&kind.name).is_none_or(|f| f.2.is_none()));
-            if lacks_rule && op != failed && let Err(error) = self.apply(op, vec![Item::Failed; source.operands(op).len()]) {
+            let lacks_rule =
+                source.source_op(op).is_some_and(|kind| self.look_up(&kind.name).is_none_or(|f| f.2.is_none()));
+            if lacks_rule
+                && op != failed
+                && let Err(error) = self.apply(op, vec![Item::Failed; source.operands(op).len()])
+            {
                 self.record(error.at(source.location(op)));
             }
         }

@@ -112,8 +112,9 @@ impl<'a> SourceOp<'a> {
 
     /// The error for an op that has no lowering.
     pub fn unsupported(&self) -> Diagnostic {
-        error!("the op `{}` is not supported", self.module.kind(self.id).full_name())
-            .help("cut the graph before it with `--output` or after it with `--input`; `litesmith ops` lists what converts")
+        error!("the op `{}` is not supported", self.module.kind(self.id).full_name()).help(
+            "cut the graph before it with `--output` or after it with `--input`; `litesmith ops` lists what converts",
+        )
     }
 }
 
