@@ -69,20 +69,26 @@ impl Tensor {
         if element_count(&shape)?.checked_mul(dtype.size())? != bytes.len() {
             return None;
         }
-        fn copy<T: Scalar + bytemuck::Pod>(shape: Vec<usize>, bytes: &[u8]) -> Tensor {
-            Tensor::new(shape, bytemuck::pod_collect_to_vec::<u8, T>(bytes))
+        dtype.is_numeric().then(|| Tensor::filled(dtype, &shape, |out| out.copy_from_slice(bytes)))
+    }
+
+    /// A numeric tensor whose bytes `fill` writes.
+    pub(crate) fn filled(dtype: DType, shape: &[usize], fill: impl FnOnce(&mut [u8])) -> Tensor {
+        fn of<T: Scalar + bytemuck::Pod>(shape: &[usize], fill: impl FnOnce(&mut [u8])) -> Tensor {
+            let mut values = bytemuck::zeroed_vec::<T>(element_count(shape).expect("the shape fits in memory"));
+            fill(bytemuck::cast_slice_mut(&mut values));
+            Tensor::new(shape, values)
         }
         let tensor = match (dtype, dtype.size()) {
-            (DType::Bool, _) => Tensor::new(shape, bytes.iter().map(|&byte| byte != 0).collect()),
-            (DType::F32, _) => copy::<f32>(shape, bytes),
-            (_, 1) => copy::<u8>(shape, bytes),
-            (_, 2) => copy::<u16>(shape, bytes),
-            (_, 4) => copy::<u32>(shape, bytes),
-            (_, 8) => copy::<u64>(shape, bytes),
-            (_, 16) => copy::<crate::Complex64>(shape, bytes),
-            _ => return None,
+            (DType::Bool, _) => of::<u8>(shape, fill).map(|byte: u8| byte != 0),
+            (DType::F32, _) => of::<f32>(shape, fill),
+            (_, 1) => of::<u8>(shape, fill),
+            (_, 2) => of::<u16>(shape, fill),
+            (_, 4) => of::<u32>(shape, fill),
+            (_, 8) => of::<u64>(shape, fill),
+            _ => of::<crate::Complex64>(shape, fill),
         };
-        Some(Tensor { dtype, ..tensor })
+        Tensor { dtype, ..tensor }
     }
 
     /// Converts each number to `dtype`, as a cast does.

@@ -1,8 +1,18 @@
+//! Constants that are read as late as possible.
+
+mod plan;
+mod read;
+#[cfg(test)]
+mod tests;
+mod view;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
+use rayon::prelude::*;
 
 use crate::{DType, Tensor, element_count};
 
@@ -37,6 +47,7 @@ struct Node {
 enum Step {
     Tensor(Tensor),
     Stored(Stored),
+    Packed(Stored),
     Splat(Tensor),
     Reshape(Constant),
     Permute(Constant, Vec<usize>),
@@ -50,16 +61,35 @@ struct Stored {
     bytes: Bytes,
     /// The CRC-32C of the bytes, and what to call them if it fails.
     checksum: Option<(u32, String)>,
+    checked: AtomicBool,
 }
 
 impl Stored {
+    /// Joining two checksums takes a while, so only large sources are shared out among the cores.
+    const CHECKSUM_PIECE: usize = 4 << 20;
+
+    fn new(bytes: Bytes, checksum: Option<(u32, String)>) -> Stored {
+        Stored { bytes, checksum, checked: AtomicBool::new(false) }
+    }
+
     fn check(&self) -> Result<(), DataError> {
-        match &self.checksum {
-            Some((expected, name)) if crc32c::crc32c(&self.bytes) != *expected => {
-                Err(DataError(format!("the checksum of {name} does not match, so the file is damaged")))
-            }
-            _ => Ok(()),
+        let Some((expected, name)) = &self.checksum else { return Ok(()) };
+        if !self.checked.load(Ordering::Relaxed) && self.crc() != *expected {
+            return Err(DataError(format!("the checksum of {name} does not match, so the file is damaged")));
         }
+        self.checked.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn crc(&self) -> u32 {
+        if self.bytes.len() < 2 * Self::CHECKSUM_PIECE {
+            return crc32c::crc32c(&self.bytes);
+        }
+        let pieces = self.bytes.par_chunks(Self::CHECKSUM_PIECE).map(|piece| (crc32c::crc32c(piece), piece.len()));
+        let join = |first: (u32, usize), next: (u32, usize)| {
+            (crc32c::crc32c_combine(first.0, next.0, next.1), first.1 + next.1)
+        };
+        pieces.reduce_with(join).unwrap_or_default().0
     }
 }
 
@@ -105,7 +135,15 @@ impl Constant {
     /// for them in an error. `None` if they do not fill the shape exactly.
     pub fn stored(dtype: DType, shape: Vec<usize>, bytes: Bytes, checksum: Option<(u32, String)>) -> Option<Constant> {
         let fits = dtype.is_numeric() && element_count(&shape)?.checked_mul(dtype.size())? == bytes.len();
-        fits.then(|| Constant::new(dtype, shape, 0, Step::Stored(Stored { bytes, checksum })))
+        fits.then(|| Constant::new(dtype, shape, 0, Step::Stored(Stored::new(bytes, checksum))))
+    }
+
+    /// Integers narrower than a byte, stored side by side with the first in the low bits. `None` if they do not fill
+    /// the shape exactly.
+    pub fn packed(dtype: DType, shape: Vec<usize>, bytes: Bytes) -> Option<Constant> {
+        let bits = element_count(&shape)?.checked_mul(dtype.bits())?;
+        let fits = matches!(dtype.bits(), 2 | 4) && bits.div_ceil(8) == bytes.len();
+        fits.then(|| Constant::new(dtype, shape, 0, Step::Packed(Stored::new(bytes, None))))
     }
 
     /// The one element of `value`, repeated.
@@ -192,34 +230,5 @@ impl Constant {
             Some(value) => Constant::splat(&value.cast(to), self.shape()),
             None => Constant::new(to, self.shape().to_vec(), self.depth() + 1, Step::Cast(self.clone())),
         }
-    }
-
-    /// Reads the source, checks it, and runs the pending steps.
-    pub fn values(&self) -> Result<Tensor, DataError> {
-        let shape = self.shape();
-        Ok(match &self.0.step {
-            Step::Tensor(tensor) => tensor.clone(),
-            Step::Stored(stored) => {
-                stored.check()?;
-                Tensor::from_bytes(self.dtype(), shape, &stored.bytes).expect("the length was checked")
-            }
-            Step::Splat(value) => value.broadcast_to(shape),
-            Step::Reshape(of) => of.values()?.reshaped(shape),
-            Step::Permute(of, permutation) => of.values()?.permuted(permutation),
-            Step::Slice(of, start) => of.values()?.sliced(start, shape),
-            Step::Concat(parts, axis) => {
-                let parts = parts.iter().map(Constant::values).collect::<Result<Vec<_>, _>>()?;
-                Tensor::concat(&parts.iter().collect::<Vec<_>>(), *axis)
-            }
-            Step::Scale { of, axis, factors } => {
-                let mut values = of.values()?.into_vec::<f32>();
-                let run = shape[axis + 1..].iter().product::<usize>().max(1);
-                for (run, factor) in values.chunks_mut(run).zip(factors.as_slice::<f32>().iter().cycle()) {
-                    run.iter_mut().for_each(|value| *value *= factor);
-                }
-                Tensor::new(shape, values)
-            }
-            Step::Cast(of) => of.values()?.cast(self.dtype()),
-        })
     }
 }

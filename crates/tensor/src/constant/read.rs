@@ -1,0 +1,121 @@
+//! Reading a constant: whole, in bands, or a few elements.
+
+use rayon::prelude::*;
+
+use super::plan::{Plan, unpacked};
+use super::{Constant, DataError, Step};
+use crate::{DType, Tensor, mapping, row_major_strides};
+
+/// Takes the index of a band's first element, and the band's bytes.
+pub type BandConsumer<'a, E> = dyn Fn(usize, &[u8]) -> Result<(), E> + Sync + 'a;
+
+impl Constant {
+    /// Reads the source, checks it, and runs the pending steps.
+    pub fn values(&self) -> Result<Tensor, DataError> {
+        if let Some(tensor) = self.as_tensor() {
+            return Ok(tensor.clone());
+        }
+        if self.is_empty() {
+            return Ok(Tensor::zeros(self.dtype(), self.shape()));
+        }
+        if !self.dtype().is_numeric() {
+            return self.step_by_step();
+        }
+        let values = Plan::new(self)?.to_tensor(self.dtype(), self.shape());
+        self.release_sources();
+        Ok(values)
+    }
+
+    /// Hands on all the elements of a numeric constant without ever holding them all: in bands, in no particular order,
+    /// from all cores. Each band starts at a multiple of 16 elements. The source is checked first.
+    pub fn for_each_band<E: From<DataError> + Send>(&self, consume: &BandConsumer<E>) -> Result<(), E> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let (plan, width, count) = (Plan::new(self)?, self.dtype().size(), self.len());
+        let length = plan.band_length(width);
+        let result = (0..count.div_ceil(length)).into_par_iter().try_for_each(|band| {
+            let start = band * length;
+            plan.with_band(start..count.min(start + length), width, |bytes| consume(start, bytes))
+        });
+        self.release_sources();
+        result
+    }
+
+    /// A few elements, read without any check. Constants with equal contents have equal samples.
+    pub fn sample(&self) -> Vec<Tensor> {
+        let positions = if self.is_empty() { Vec::new() } else { vec![0, self.len() / 2, self.len() - 1] };
+        positions.into_iter().map(|position| self.element(position)).collect()
+    }
+
+    /// The scalar at a row-major position.
+    fn element(&self, position: usize) -> Tensor {
+        let (dtype, shape) = (self.dtype(), self.shape());
+        let scalar = |bytes: &[u8]| Tensor::from_bytes(dtype, [], bytes).expect("these are one element's bytes");
+        let strides = row_major_strides(shape);
+        let mut index: Vec<_> =
+            shape.iter().zip(strides).map(|(size, stride)| position / stride as usize % size).collect();
+        match &self.0.step {
+            Step::Tensor(tensor) => tensor.strided(position, &[], &[]),
+            Step::Stored(stored) => scalar(&stored.bytes[position * dtype.size()..][..dtype.size()]),
+            Step::Packed(stored) => scalar(&[unpacked(&stored.bytes, dtype, position)]),
+            Step::Splat(value) => value.clone(),
+            Step::Reshape(of) => of.element(position),
+            Step::Permute(of, permutation) => {
+                let mut inner = index.clone();
+                permutation.iter().zip(index).for_each(|(&axis, at)| inner[axis] = at);
+                of.element_at(&inner)
+            }
+            Step::Slice(of, start) => of.element_at(&index.iter().zip(start).map(|(a, b)| a + b).collect::<Vec<_>>()),
+            Step::Concat(parts, axis) => {
+                let mut part = 0;
+                while index[*axis] >= parts[part].shape()[*axis] {
+                    index[*axis] -= parts[part].shape()[*axis];
+                    part += 1;
+                }
+                parts[part].element_at(&index)
+            }
+            Step::Scale { of, axis, factors } => {
+                of.element(position).map(|value: f32| value * factors.as_slice::<f32>()[index[*axis]])
+            }
+            Step::Cast(of) => of.element(position).cast(dtype),
+        }
+    }
+
+    fn element_at(&self, index: &[usize]) -> Tensor {
+        self.element(index.iter().zip(self.shape()).fold(0, |position, (at, size)| position * size + at))
+    }
+
+    /// Runs the last step on whole tensors. Strings need this, and so do the steps that have no plan.
+    pub(super) fn step_by_step(&self) -> Result<Tensor, DataError> {
+        let shape = self.shape();
+        Ok(match &self.0.step {
+            Step::Stored(stored) if self.dtype() == DType::Bool => {
+                stored.check()?;
+                Tensor::from_bytes(self.dtype(), shape, &stored.bytes).expect("the length was checked")
+            }
+            Step::Splat(value) => value.broadcast_to(shape),
+            Step::Reshape(of) => of.values()?.reshaped(shape),
+            Step::Permute(of, permutation) => of.values()?.permuted(permutation),
+            Step::Slice(of, start) => of.values()?.sliced(start, shape),
+            Step::Concat(parts, axis) => {
+                let parts = parts.iter().map(Constant::values).collect::<Result<Vec<_>, _>>()?;
+                Tensor::concat(&parts.iter().collect::<Vec<_>>(), *axis)
+            }
+            Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) | Step::Scale { .. } | Step::Cast(_) => {
+                Plan::new(self)?.to_tensor(self.dtype(), shape)
+            }
+        })
+    }
+
+    fn release_sources(&self) {
+        match &self.0.step {
+            Step::Tensor(_) | Step::Splat(_) => {}
+            Step::Stored(stored) | Step::Packed(stored) => mapping::release(&stored.bytes),
+            Step::Reshape(of) | Step::Permute(of, _) | Step::Slice(of, _) | Step::Scale { of, .. } | Step::Cast(of) => {
+                of.release_sources();
+            }
+            Step::Concat(parts, _) => parts.iter().for_each(Constant::release_sources),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! How a module carries the parts of a `.tflite` that core ops have no words for.
+//!
+//! An operator that must be written back as it was read is a `core.composite` whose body says what it means, or a
+//! `core.opaque` where nobody knows. Either is named as its source op was (`tfl.lstm`), and has the options as
+//! attributes, beside those named here.
+
+use litesmith_ir::{Attr, Attrs, Constant, CoreOp, Result, Tensor, bail, error};
+
+use crate::file::{Dimension, Options, Setting, Sparsity};
+use crate::schema::{Builtin, Kind};
+
+const DIALECT: &str = "tfl.";
+/// A constant that is stored sparsely. It is a tensor of the file, and no operator.
+pub(crate) const SPARSE_CONSTANT: &str = "tfl.pseudo_sparse_const";
+/// Starts the name of a variable that is a fused operator's state tensor, and no resource.
+pub(crate) const STATE_PREFIX: &str = "tfl.state/";
+
+/// The attributes of an operator.
+pub(crate) mod op {
+    /// The positions of the optional inputs that are left out.
+    pub(crate) const ABSENT: &str = "absent_operands";
+    pub(crate) const VERSION: &str = "operator_version";
+    pub(crate) const INTERMEDIATES: &str = "intermediates";
+    pub(crate) const CUSTOM_CODE: &str = "custom_code";
+    pub(crate) const CUSTOM_OPTIONS: &str = "custom_option";
+    /// A composite's attributes as the flexbuffer that they were read from, and its own version.
+    pub(crate) const COMPOSITE_ATTRIBUTES: &str = "tfl.composite_attributes";
+    pub(crate) const COMPOSITE_VERSION: &str = "tfl.composite_version";
+}
+
+/// The attributes of a module.
+pub(crate) mod model {
+    pub(crate) const DESCRIPTION: &str = "tfl.description";
+    /// A list of pairs: a name, and bytes.
+    pub(crate) const METADATA: &str = "tfl.metadata";
+    /// The appended files, as a zip archive.
+    pub(crate) const ARCHIVE: &str = "tfl.appended_files";
+    /// What calibration saw: `[name, minima, maxima]` for each tensor.
+    pub(crate) const RANGES: &str = "tfl.ranges";
+}
+
+/// The metadata entry that names the oldest runtime that loads the file.
+pub(crate) const MIN_RUNTIME: &str = "min_runtime_version";
+
+/// Whether the op came from a `.tflite` and is written back as it is. Its body is there for the interpreter alone:
+/// it is neither legalized nor written, and must not be inlined or folded on the way to a `.tflite`.
+pub fn is_kept_builtin(op: &CoreOp) -> bool {
+    matches!(op, CoreOp::Composite { name, .. } | CoreOp::Opaque { name, .. } if name.starts_with(DIALECT))
+}
+
+pub(crate) fn op_name(builtin: Builtin) -> String {
+    format!("{DIALECT}{}", builtin.name().to_ascii_lowercase())
+}
+
+pub(crate) fn builtin_named(name: &str) -> Option<Builtin> {
+    Builtin::from_name(name.strip_prefix(DIALECT)?)
+}
+
+/// An attribute that holds bytes; none if it is absent.
+pub(crate) fn bytes<'a>(attrs: &'a Attrs, name: &str) -> Result<&'a [u8]> {
+    match attrs.find(name) {
+        Some(Attr::String(bytes)) => Ok(bytes),
+        Some(_) => bail!("the attribute `{name}` must be a string"),
+        None => Ok(&[]),
+    }
+}
+
+/// The options as attributes, without those that refer to subgraphs.
+pub(crate) fn options_to_attrs(builtin: Builtin, options: &Options) -> Attrs {
+    let fields = builtin.options().fields.iter().filter(|field| !field.kind.is_subgraph());
+    let attr = |setting: &Setting| match setting.clone() {
+        Setting::Flag(value) => value.into(),
+        Setting::Int(value) => value.into(),
+        Setting::Float(value) => value.into(),
+        Setting::Text(value) => value.into(),
+        Setting::Bytes(value) => Attr::String(value),
+        Setting::Ints(values) => values.into(),
+        Setting::Floats(values) => values.into(),
+    };
+    fields.filter_map(|field| Some((field.name, attr(options.get(field.name)?)))).collect()
+}
+
+pub(crate) fn options_from_attrs(builtin: Builtin, attrs: &Attrs) -> Result<Options> {
+    let mut options = Options::default();
+    for field in builtin.options().fields.iter().filter(|field| attrs.find(field.name).is_some()) {
+        let name = field.name;
+        let setting = match field.kind {
+            Kind::Subgraph | Kind::Subgraphs => continue,
+            Kind::Flag => Setting::Flag(attrs.get(name)?),
+            Kind::Int | Kind::Long => Setting::Int(attrs.get(name)?),
+            Kind::Float => Setting::Float(attrs.get(name)?),
+            Kind::Choice(_) | Kind::Text => Setting::Text(attrs.get(name)?),
+            Kind::Bytes => Setting::Bytes(bytes(attrs, name)?.to_vec()),
+            Kind::Flags | Kind::Ints | Kind::Longs => Setting::Ints(attrs.get(name)?),
+            Kind::Floats => Setting::Floats(attrs.get(name)?),
+        };
+        options.set(name, setting);
+    }
+    Ok(options)
+}
+
+/// The attributes of a sparse constant. A dense level is its size, and a compressed one its two index vectors.
+pub(crate) fn sparse_to_attrs(sparsity: &Sparsity, stored: Constant) -> Attrs {
+    let vector = |values: &[u32]| Constant::from(Tensor::vector(values));
+    let levels = sparsity.dimensions.iter().map(|dimension| match dimension {
+        Dimension::Dense(size) => Attr::from(*size),
+        Dimension::Compressed { segments, indices } => [vector(segments), vector(indices)].into(),
+    });
+    Attrs::default()
+        .with("traversal_order", sparsity.traversal_order.clone())
+        .with("block_map", sparsity.block_map.clone())
+        .with("levels", Attr::List(levels.collect()))
+        .with("stored", stored)
+}
+
+pub(crate) fn sparse_from_attrs(attrs: &Attrs) -> Result<(Sparsity, Constant)> {
+    let invalid = || error!("a level of a sparse constant is neither a size nor two index vectors");
+    let vector = |attr: &Attr| match attr {
+        Attr::Tensor(vector) => Ok(vector.values()?.to_i64s().into_iter().map(|index| index as u32).collect()),
+        _ => Err(invalid()),
+    };
+    let level = |attr: Attr| match attr {
+        Attr::Int(size) => Ok(Dimension::Dense(usize::try_from(size).map_err(|_| invalid())?)),
+        Attr::List(pair) if pair.len() == 2 => {
+            Ok(Dimension::Compressed { segments: vector(&pair[0])?, indices: vector(&pair[1])? })
+        }
+        _ => Err(invalid()),
+    };
+    let sparsity = Sparsity {
+        traversal_order: attrs.get("traversal_order")?,
+        block_map: attrs.get("block_map")?,
+        dimensions: attrs.get::<Vec<Attr>>("levels")?.into_iter().map(level).collect::<Result<_>>()?,
+    };
+    Ok((sparsity, attrs.get("stored")?))
+}
