@@ -1,3 +1,38 @@
-//! The litesmith command.
+//! The `litesmith` command.
 
-fn main() {}
+mod convert;
+mod model_args;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Converts trained models to LiteRT (.tflite), with no TensorFlow and no Python.
+#[derive(Parser)]
+#[command(name = "litesmith", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Start with:
+  litesmith convert saved_model/ -o model.tflite
+
+The exit status is 0 when done, 1 when the model or data cannot be handled, and 2 for wrong usage.";
+
+#[derive(Subcommand)]
+enum Command {
+    Convert(convert::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Convert(args) => convert::run(&args),
+    };
+    outcome.unwrap_or_else(|error| {
+        terminal::report(&error);
+        ExitCode::FAILURE
+    })
+}

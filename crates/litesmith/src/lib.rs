@@ -1,1 +1,26 @@
 //! Converts trained models to LiteRT.
+//!
+//! ```no_run
+//! use litesmith::{ConvertOptions, Model};
+//!
+//! let conversion = Model::open("saved_model")?.convert(&ConvertOptions::default())?;
+//! conversion.write("model.tflite")?;
+//! println!("{} bytes", conversion.size());
+//! # Ok::<(), litesmith::Error>(())
+//! ```
+//!
+//! This crate is the stable interface. The `litesmith-*` crates below it may change in any release.
+
+mod convert;
+mod error;
+mod format;
+mod interface;
+mod model;
+mod passes;
+mod selection;
+
+pub use convert::{Conversion, ConvertOptions};
+pub use error::{Error, Message, Result};
+pub use interface::{SignatureInfo, TensorInfo};
+pub use model::Model;
+pub use selection::{Input, Selection};

@@ -1,0 +1,85 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use litesmith::{Conversion, ConvertOptions, Result, SignatureInfo};
+
+use crate::model_args::ModelArgs;
+use crate::terminal::{Progress, print, report, scaled};
+
+/// Convert a model to a .tflite that computes the same thing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A SavedModel folder, a GraphDef (.pb, .pbtxt), or a .meta beside its checkpoint
+    model: PathBuf,
+    /// The file to write
+    #[arg(short = 'o', value_name = "OUT")]
+    out: PathBuf,
+    /// Show how long each stage took
+    #[arg(long)]
+    timings: bool,
+    /// Say why each fusion that came close was declined
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    part: ModelArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  litesmith convert saved_model/ -o model.tflite
+  litesmith convert saved_model/ --signature encode --input tokens=1x128 -o encoder.tflite
+  litesmith convert frozen.pb --input image=1x224x224x3 --set is_training=false --output logits -o model.tflite";
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let model = args.part.open(&args.model)?;
+    let mut options = ConvertOptions::default();
+    options.explain = args.explain;
+    let conversion = model.convert(&options)?;
+    conversion.messages().iter().for_each(|message| report(message));
+
+    let (start, progress) = (Instant::now(), Progress::of_bytes("writing", conversion.size()));
+    conversion.write_with_progress(&args.out, &|bytes| progress.advance(bytes))?;
+    drop(progress);
+    if args.timings {
+        report_timings(&conversion, start.elapsed());
+    }
+    let (size, runtime) = (scaled(conversion.size(), "B"), conversion.min_runtime());
+    print(&format_args!("wrote {}: {size}, for LiteRT {runtime} and later", args.out.display()));
+    print_signatures(conversion.signatures());
+    print_operators(conversion.operators());
+    // Taking a large graph apart would only delay the exit.
+    std::mem::forget((model, conversion));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report_timings(conversion: &Conversion, writing: Duration) {
+    let stages = [conversion.timings(), &[("write", writing)]].concat();
+    let total = ("total", stages.iter().map(|(_, time)| *time).sum());
+    for (stage, time) in stages.into_iter().chain([total]) {
+        report(&format_args!("{stage:>10} {:9.1} ms", time.as_secs_f64() * 1e3));
+    }
+}
+
+pub fn print_signatures(signatures: &[SignatureInfo]) {
+    for signature in signatures {
+        print(&format_args!("signature {}", signature.key.escape_debug()));
+        signature.inputs.iter().for_each(|input| print(&format_args!("  input  {input}")));
+        signature.outputs.iter().for_each(|output| print(&format_args!("  output {output}")));
+    }
+}
+
+/// The total, then each kind, the commonest first.
+pub fn print_operators(operators: &BTreeMap<String, usize>) {
+    let mut counts: Vec<_> = operators.iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(**count));
+    let kinds: Vec<String> = counts.iter().map(|(name, count)| format!("{count} {}", name.escape_debug())).collect();
+    match operators.values().sum::<usize>() {
+        0 => print(&"no operators"),
+        1 => print(&format_args!("1 operator: {}", kinds.join(", "))),
+        total => print(&format_args!("{total} operators: {}", kinds.join(", "))),
+    }
+}

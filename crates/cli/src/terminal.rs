@@ -1,0 +1,55 @@
+//! Printing that survives a closed pipe, and numbers as people read them.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Prints a result on standard output.
+pub fn print(text: &dyn Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// Prints an error, a warning or a note on standard error.
+pub fn report(text: &dyn Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// A bar that is drawn only on a terminal, and only once the work has proved long.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    const PATIENCE: Duration = Duration::from_millis(300);
+
+    pub fn of_bytes(what: &'static str, total: u64) -> Progress {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}");
+        let bar = ProgressBar::hidden().with_style(style.expect("the template is valid")).with_message(what);
+        bar.set_length(total);
+        Progress(bar)
+    }
+
+    pub fn advance(&self, amount: u64) {
+        if self.0.is_hidden() && self.0.elapsed() > Progress::PATIENCE {
+            self.0.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+        }
+        self.0.inc(amount);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// `1234567` with the unit `B` is `1.23 MB`.
+pub fn scaled(amount: u64, unit: &str) -> String {
+    let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    match prefixes.into_iter().find(|&(step, _)| amount as f64 >= step) {
+        Some((step, prefix)) => format!("{:.2} {prefix}{unit}", amount as f64 / step),
+        None => format!("{amount} {unit}"),
+    }
+    .trim_end()
+    .to_owned()
+}

@@ -1,0 +1,67 @@
+//! The source formats: how each is told from the others, read, and lowered.
+
+use std::path::Path;
+
+use litesmith_core::{Dialect, Log};
+use litesmith_formats::map_file;
+use litesmith_ir::{Diagnostic, Module, Result, error};
+
+use crate::Selection;
+
+pub(crate) const DIALECTS: &[&Dialect] = &[&litesmith_tf::DIALECT];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    TensorFlow,
+}
+
+impl Format {
+    pub(crate) fn of(path: &Path) -> Result<Format> {
+        if path.is_dir() {
+            return Ok(Format::TensorFlow);
+        }
+        let bytes = map_file(path)?;
+        Err(unrecognized(path, &bytes))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Format::TensorFlow => "TensorFlow",
+        }
+    }
+
+    pub(crate) fn import(self, path: &Path, _: &Selection) -> Result<Module> {
+        match self {
+            // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
+            Format::TensorFlow => Err(error!("`{}` cannot be read yet", path.display())),
+        }
+    }
+}
+
+/// Turns the ops of any source format into core ops.
+pub(crate) fn lower(module: &Module, log: &mut Log) -> Result<Module> {
+    litesmith_core::lower(module, DIALECTS, log)
+}
+
+/// Says what a file that is no model seems to be.
+fn unrecognized(path: &Path, bytes: &[u8]) -> Diagnostic {
+    const UNPACK: &str = "unpack it, and name the model inside";
+    const KINDS: [(&[u8], &str, &str); 9] = [
+        (b"PK\x03\x04", "a zip archive", UNPACK),
+        (b"\x1f\x8b", "a gzip archive", UNPACK),
+        (b"\xfd7zXZ", "an xz archive", UNPACK),
+        (b"\x89HDF", "an HDF5 file", "export it from Keras as a SavedModel, with `model.export(FOLDER)`"),
+        (b"\x93NUMPY", "a NumPy array", "name the model, not its data"),
+        (b"\x89PNG", "a picture", "name the model, not its data"),
+        (b"\xff\xd8\xff", "a picture", "name the model, not its data"),
+        (b"<!DOCTYPE html", "a web page", "download the model itself, not the page that shows it"),
+        (b"<html", "a web page", "download the model itself, not the page that shows it"),
+    ];
+    let starts_with =
+        |magic: &[u8]| bytes.trim_ascii_start().get(..magic.len()).is_some_and(|s| s.eq_ignore_ascii_case(magic));
+    match KINDS.iter().find(|kind| starts_with(kind.0)) {
+        Some((_, kind, help)) => error!("`{}` is {kind}, not a model that litesmith reads", path.display()).help(*help),
+        None => error!("`{}` is not a model that litesmith reads, or it is cut off or damaged", path.display())
+            .help("`litesmith convert --help` lists the formats"),
+    }
+}
