@@ -169,13 +169,18 @@ impl Tensor {
     }
 
     /// The elements as a vector. Nothing is copied if this is the only owner of a vector of `T`.
-    pub fn into_vec<T: Scalar>(mut self) -> Vec<T> {
+    pub fn into_vec<T: Scalar>(self) -> Vec<T> {
+        self.try_into_vec().unwrap_or_else(|shared| shared.as_slice().to_vec())
+    }
+
+    /// The vector of `T` that only this tensor owns, or else the tensor.
+    pub fn try_into_vec<T: Scalar>(mut self) -> Result<Vec<T>, Tensor> {
         if let Elements::Numbers(buffer) = &mut self.elements
             && let Some(vector) = Arc::get_mut(buffer).and_then(|buffer| buffer.as_any_mut().downcast_mut::<Vec<T>>())
         {
-            return std::mem::take(vector);
+            return Ok(std::mem::take(vector));
         }
-        self.as_slice().to_vec()
+        Err(self)
     }
 
     pub fn map<T: Scalar, U: Scalar>(&self, f: impl Fn(T) -> U) -> Tensor {

@@ -9,9 +9,12 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use litesmith_ir::{Activation, Binary, Result, Unary, bail, ensure, error};
 use litesmith_tensor::{Complex64, DType, Number, Scalar, Tensor, with_scalar};
 
-use super::check;
+use super::{Buffers, check, fast};
 
-pub fn unary([x]: [&Tensor; 1], kind: Unary) -> Result<Tensor> {
+pub fn unary([x]: [&Tensor; 1], kind: Unary, buffers: &mut Buffers) -> Result<Tensor> {
+    if let Some(result) = fast::unary(x, kind, buffers) {
+        return Ok(result);
+    }
     let dtype = x.dtype();
     let fits = dtype.is_numeric() && (dtype == DType::Bool) == (kind == Unary::Not);
     let sample = Tensor::zeros(dtype, []).numbers().next().and_then(|zero| unary_number(kind, zero));
@@ -102,19 +105,19 @@ fn unary_complex(kind: Unary, x: Complex64) -> Option<Complex64> {
     })
 }
 
-pub fn leaky_relu([x]: [&Tensor; 1], alpha: f32) -> Result<Tensor> {
+pub fn leaky_relu([x]: [&Tensor; 1], alpha: f32, buffers: &mut Buffers) -> Result<Tensor> {
     check::float(x)?;
-    binary([x, &Tensor::scalar(alpha).cast(x.dtype())], Binary::Prelu, Activation::None)
+    binary([x, &Tensor::scalar(alpha).cast(x.dtype())], Binary::Prelu, Activation::None, buffers)
 }
 
 pub fn activated(x: Tensor, activation: Activation) -> Result<Tensor> {
     match activation.as_unary() {
-        Some(kind) => unary([&x], kind),
+        Some(kind) => unary([&x], kind, &mut Buffers::default()),
         None => Ok(x),
     }
 }
 
-pub fn binary([a, b]: [&Tensor; 2], kind: Binary, activation: Activation) -> Result<Tensor> {
+pub fn binary([a, b]: [&Tensor; 2], kind: Binary, activation: Activation, buffers: &mut Buffers) -> Result<Tensor> {
     check::same_dtype(a, b)?;
     let (dtype, shape) = (a.dtype(), check::broadcast(a.shape(), b.shape())?);
     let result = match (kind, dtype) {
@@ -125,6 +128,9 @@ pub fn binary([a, b]: [&Tensor; 2], kind: Binary, activation: Activation) -> Res
         _ => dtype,
     };
     check::size(result.max(dtype), &shape)?;
+    if let Some(result) = fast::binary([a, b], &shape, kind, activation, buffers) {
+        return Ok(result);
+    }
     let (a, b) = (spread(a, &shape), spread(b, &shape));
     if !dtype.is_numeric() {
         ensure!(kind.is_comparison(), "`{}` is not defined on {dtype}", kind.name());
@@ -257,11 +263,14 @@ fn binary_complex(kind: Binary, a: Complex64, b: Complex64) -> Option<Complex64>
     })
 }
 
-pub fn select([condition, a, b]: [&Tensor; 3]) -> Result<Tensor> {
+pub fn select([condition, a, b]: [&Tensor; 3], buffers: &mut Buffers) -> Result<Tensor> {
     ensure!(condition.dtype() == DType::Bool, "the condition must be boolean, not {}", condition.dtype());
     check::same_dtype(a, b)?;
     let shape = check::broadcast(condition.shape(), &check::broadcast(a.shape(), b.shape())?)?;
     check::size(a.dtype(), &shape)?;
+    if let Some(result) = fast::select([condition, a, b], &shape, buffers) {
+        return Ok(result);
+    }
     let condition = spread(condition, &shape);
     let count = condition.len();
     let both = Tensor::concat(&[&spread(a, &shape).reshaped([count]), &spread(b, &shape).reshaped([count])], 0);

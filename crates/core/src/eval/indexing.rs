@@ -1,11 +1,11 @@
 //! Ops that take indices, or make them.
 
-use litesmith_ir::{Binary, Reduction, Result, bail, ensure};
+use litesmith_ir::{Reduction, Result, bail, ensure};
 use litesmith_tensor::{DType, Number, Tensor, row_major_strides};
 use rustc_hash::FxHashMap;
 
 use super::elementwise::{self, rounded};
-use super::{check, reduce};
+use super::{Buffers, check, reduce};
 
 pub fn gather([x, indices]: [&Tensor; 2], axis: usize, batch_dims: usize) -> Result<Tensor> {
     check::has_axis(axis, x.rank())?;
@@ -99,7 +99,7 @@ pub fn one_hot([indices, depth, on, off]: [&Tensor; 4], axis: i64) -> Result<Ten
             hot[(position / inner * depth + index as usize) * inner + position % inner] = true;
         }
     }
-    elementwise::select([&Tensor::new(shape, hot), &on.reshaped([]), &off.reshaped([])])
+    elementwise::select([&Tensor::new(shape, hot), &on.reshaped([]), &off.reshaped([])], &mut Buffers::default())
 }
 
 pub fn range([start, limit, step]: [&Tensor; 3]) -> Result<Tensor> {
@@ -143,7 +143,7 @@ pub fn unique([x]: [&Tensor; 1], index: DType) -> Result<Vec<Tensor>> {
     check::index_dtype(index)?;
     // Adding zero turns -0 into 0, so that equal floats have equal bytes. NaN equals nothing.
     let (keys, is_nan) = if x.dtype().is_float() {
-        let keys = elementwise::binary([x, &Tensor::zeros(x.dtype(), [])], Binary::Add, Default::default())?;
+        let keys = Tensor::from_numbers(x.dtype(), [count], &mut x.numbers().map(|x| Number::Float(x.to_f64() + 0.0)));
         (keys, x.numbers().map(|x| x.to_f64().is_nan()).collect())
     } else {
         (x.clone(), vec![false; count])

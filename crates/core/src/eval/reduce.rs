@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use litesmith_ir::{Binary, Extreme, Reduction, Result, ensure};
 use litesmith_tensor::{Complex64, DType, Number, Scalar, Tensor};
 
-use super::check;
 use super::elementwise::{binary_number, compare};
+use super::{Buffers, check, fast};
 
 /// A reduction on one dtype.
 pub struct Fold {
@@ -50,7 +50,7 @@ fn whole(dtype: DType, value: usize) -> Number {
     }
 }
 
-pub fn reduce([x, axes]: [&Tensor; 2], kind: Reduction, keep_dims: bool) -> Result<Tensor> {
+pub fn reduce([x, axes]: [&Tensor; 2], kind: Reduction, keep_dims: bool, buffers: &mut Buffers) -> Result<Tensor> {
     let fold = Fold::new(kind, x.dtype())?;
     let is_reduced = check::axis_set(&check::integers(axes, "the axes")?, x.rank())?;
     let (reduced, kept): (Vec<usize>, Vec<usize>) = (0..x.rank()).partition(|&axis| is_reduced[axis]);
@@ -59,7 +59,11 @@ pub fn reduce([x, axes]: [&Tensor; 2], kind: Reduction, keep_dims: bool) -> Resu
         sizes.filter_map(|(&n, &gone)| if gone { keep_dims.then_some(1) } else { Some(n) }).collect();
     check::size(x.dtype(), &shape)?;
     let run: usize = reduced.iter().map(|&axis| x.shape()[axis]).product();
-    let rows = x.permuted(&[kept, reduced].concat());
+    let x = with_reduced_axes_joined(x, &kept, &reduced);
+    if let Some(result) = fast::reduce(&x, kind, &shape, buffers) {
+        return Ok(result);
+    }
+    let rows = x.permuted(&[0, 2, 1]);
     let mut numbers = rows.numbers();
     let mut totals = vec![fold.identity; shape.iter().product()];
     for total in &mut totals {
@@ -69,6 +73,15 @@ pub fn reduce([x, axes]: [&Tensor; 2], kind: Reduction, keep_dims: bool) -> Resu
         }
     }
     Ok(Tensor::from_numbers(x.dtype(), shape, &mut totals.into_iter()))
+}
+
+/// `x` as `[outer, reduced, inner]`. Its elements move only if the reduced axes are not neighbours.
+fn with_reduced_axes_joined(x: &Tensor, kept: &[usize], reduced: &[usize]) -> Tensor {
+    let count = |axes: &[usize]| axes.iter().map(|&axis| x.shape()[axis]).product::<usize>();
+    let (outer, inner) = kept.split_at(kept.partition_point(|axis| Some(axis) < reduced.last()));
+    let order = [outer, reduced, inner].concat();
+    let shape = [count(outer), count(reduced), count(inner)];
+    if order.is_sorted() { x.reshaped(shape) } else { x.permuted(&order).reshaped(shape) }
 }
 
 pub fn arg_reduce([x, axis]: [&Tensor; 2], kind: Extreme, index: DType) -> Result<Tensor> {

@@ -4,6 +4,7 @@ use litesmith_ir::{Mirror, Result, ensure};
 use litesmith_tensor::{Tensor, row_major_strides};
 
 use super::check::{self, WithOptional};
+use super::{Buffers, fast};
 
 /// The part of `x` from `start` to `start + size` along one axis.
 fn band(x: &Tensor, axis: usize, start: usize, size: usize) -> Tensor {
@@ -124,11 +125,15 @@ fn padded_shape(x: &Tensor, margins: &[[usize; 2]]) -> Result<Vec<usize>> {
     Ok(shape)
 }
 
-fn padded(x: &Tensor, margins: &[[usize; 2]], filler: Option<&Tensor>) -> Result<Tensor> {
+fn padded(x: &Tensor, margins: &[[usize; 2]], filler: Option<&Tensor>, buffers: &mut Buffers) -> Result<Tensor> {
     let filler = filler.cloned().unwrap_or_else(|| Tensor::zeros(x.dtype(), []));
     check::same_dtype(x, &filler)?;
     ensure!(filler.len() == 1, "the value to pad with must be a scalar, but has the shape {:?}", filler.shape());
     let (filler, shape) = (filler.reshaped([]), padded_shape(x, margins)?);
+    if let Some(values) = fast::floats(x) {
+        let filler = filler.as_slice()[0];
+        return Ok(buffers.tensor(&shape, &mut |out| litesmith_kernels::pad(values, x.shape(), margins, filler, out)));
+    }
     if x.is_empty() {
         return Ok(filler.broadcast_to(&shape));
     }
@@ -141,8 +146,8 @@ fn padded(x: &Tensor, margins: &[[usize; 2]], filler: Option<&Tensor>) -> Result
     Ok(grown)
 }
 
-pub fn pad(([x, paddings], filler): WithOptional<2>) -> Result<Tensor> {
-    padded(x, &margins(paddings, x.rank())?, filler)
+pub fn pad(([x, paddings], filler): WithOptional<2>, buffers: &mut Buffers) -> Result<Tensor> {
+    padded(x, &margins(paddings, x.rank())?, filler, buffers)
 }
 
 pub fn mirror_pad([x, paddings]: [&Tensor; 2], mode: Mirror) -> Result<Tensor> {
@@ -174,7 +179,7 @@ fn blocks_and_margins(x: &Tensor, blocks: &Tensor, sides: &Tensor) -> Result<(Ve
 /// A quantized tensor is padded with its zero point, which the caller passes as a fourth operand.
 pub fn space_to_batch(([x, blocks, paddings], filler): WithOptional<3>) -> Result<Tensor> {
     let (blocks, margins) = blocks_and_margins(x, blocks, paddings)?;
-    let x = padded(x, &margins, filler)?;
+    let x = padded(x, &margins, filler, &mut Buffers::default())?;
     let (count, mut shape) = (blocks.len(), x.shape().to_vec());
     let mut split = vec![shape[0]];
     for (size, &block) in shape[1..].iter_mut().zip(&blocks) {
