@@ -1,6 +1,11 @@
 //! What TensorFlow's ops mean in core ops, one family to a file.
 
+mod detection;
 mod elementwise;
+mod formula;
+mod pictures;
+mod signal;
+mod special;
 
 use litesmith_core::{Dialect, Item, Lowering, SourceOp};
 use litesmith_ir::{Module, OpId, Result};
@@ -9,7 +14,11 @@ use litesmith_ir::{Module, OpId, Result};
 pub const DIALECT: Dialect = Dialect {
     prefix: "tf",
     rules: &[
+        detection::RULES,
         elementwise::RULES,
+        pictures::RULES,
+        signal::RULES,
+        special::RULES,
     ],
     fallback,
     is_pure,
