@@ -5,6 +5,7 @@ use std::path::Path;
 use litesmith_core::{Dialect, Log};
 use litesmith_formats::map_file;
 use litesmith_ir::{Diagnostic, Module, Result, error};
+use litesmith_tf::{ImportInput, ImportOptions};
 
 use crate::Selection;
 
@@ -17,11 +18,12 @@ pub(crate) enum Format {
 
 impl Format {
     pub(crate) fn of(path: &Path) -> Result<Format> {
-        if path.is_dir() {
+        // A folder, or a checkpoint's file or prefix, stands for the graph that goes with it.
+        if path.is_dir() || litesmith_tf::graph_file(path) != path {
             return Ok(Format::TensorFlow);
         }
         let bytes = map_file(path)?;
-        Err(unrecognized(path, &bytes))
+        if litesmith_tf::recognizes(&bytes) { Ok(Format::TensorFlow) } else { Err(unrecognized(path, &bytes)) }
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -30,10 +32,10 @@ impl Format {
         }
     }
 
-    pub(crate) fn import(self, path: &Path, _: &Selection) -> Result<Module> {
+    pub(crate) fn import(self, path: &Path, selection: &Selection) -> Result<Module> {
         match self {
             // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
-            Format::TensorFlow => Err(error!("`{}` cannot be read yet", path.display())),
+            Format::TensorFlow => litesmith_tf::import(path, &tensorflow_options(selection)),
         }
     }
 }
@@ -41,6 +43,20 @@ impl Format {
 /// Turns the ops of any source format into core ops.
 pub(crate) fn lower(module: &Module, log: &mut Log) -> Result<Module> {
     litesmith_core::lower(module, DIALECTS, log)
+}
+
+fn tensorflow_options(selection: &Selection) -> ImportOptions {
+    let signed = |shape: &Vec<Option<usize>>| shape.iter().map(|size| size.map_or(-1, |size| size as i64)).collect();
+    let inputs = selection.inputs.iter();
+    ImportOptions {
+        signatures: selection.signatures.clone(),
+        tags: (!selection.tags.is_empty()).then(|| selection.tags.clone()),
+        inputs: inputs
+            .map(|input| ImportInput { name: input.name.clone(), shape: input.shape.as_ref().map(signed) })
+            .collect(),
+        outputs: selection.outputs.clone(),
+        fixed: selection.values.iter().map(|(name, _)| name.clone()).collect(),
+    }
 }
 
 /// Says what a file that is no model seems to be.

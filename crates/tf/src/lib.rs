@@ -1,5 +1,8 @@
 //! The TensorFlow front end.
 
+mod conventions;
+mod import;
 mod lower;
 
+pub use import::{ImportInput, ImportOptions, graph_file, import, recognizes};
 pub use lower::DIALECT;

@@ -14,8 +14,21 @@ pub trait Regions: Sized {
         arguments: Vec<Type>,
         body: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<BlockId> {
+        let block = self.builder().new_block(arguments);
+        self.extend_region(block, body)
+    }
+
+    /// Goes on building a block that no op has yet, and replaces what it hands back.
+    fn extend_region(
+        &mut self,
+        block: BlockId,
+        body: impl FnOnce(&mut Self, &[Value]) -> Result<Vec<Value>>,
+    ) -> Result<BlockId> {
         let b = self.builder();
-        let (block, location) = (b.new_block(arguments), b.location.clone());
+        let location = b.location.clone();
+        if let Some(end) = b.last_op(block) {
+            b.erase(end);
+        }
         let arguments = b.arguments(block).to_vec();
         b.enclosing.push(std::mem::replace(&mut b.point, Point { block, before: None }));
         let results = body(self, &arguments);
@@ -58,9 +71,7 @@ pub trait Regions: Sized {
         let otherwise = self.region(Vec::new(), |this, _| otherwise(this));
         let b = self.builder();
         let otherwise = otherwise.inspect_err(|_| b.erase_block(then))?;
-        let types = joined(&b.types_of(b.yielded(then)), &b.types_of(b.yielded(otherwise)), "the two branches")?;
-        let op = b.insert(CoreOp::If, &[condition], types, &[then, otherwise]);
-        Ok(b.results(op).to_vec())
+        b.if_of_regions(condition, then, otherwise)
     }
 
     /// Runs `body` while `condition` holds. The body is built again, with more open types, whenever it changes a shape.
@@ -137,6 +148,14 @@ impl Regions for Builder {
 impl Builder {
     pub fn types_of(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&value| self.ty(value).clone()).collect()
+    }
+
+    /// Adds an `if` whose branches are built already. `condition` is a boolean scalar.
+    pub fn if_of_regions(&mut self, condition: Value, then: BlockId, otherwise: BlockId) -> Result<Vec<Value>> {
+        let [first, second] = [then, otherwise].map(|branch| self.types_of(self.yielded(branch)));
+        let op =
+            self.insert(CoreOp::If, &[condition], joined(&first, &second, "the two branches")?, &[then, otherwise]);
+        Ok(self.results(op).to_vec())
     }
 
     fn as_predicate(&mut self, value: Value) -> Result<Value> {

@@ -8,8 +8,8 @@ use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
 use litesmith_ir::{BlockId, Diagnostic, Effect, Function, Module, OpId, OpKind, Result, Value, ensure, error};
-use rule::is_consequence;
 pub use rule::{Dialect, Item, Rule, SourceOp};
+use rule::{Effects, is_consequence};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Builder, Log, Regions, remove_dead_ops};
@@ -31,19 +31,12 @@ pub fn lower(source: &Module, dialects: &[&Dialect], log: &mut Log) -> Result<Mo
         active: Vec::new(),
         errors: Vec::new(),
         has_failed: false,
+        must_start_over: false,
+        effectful_blocks: FxHashMap::default(),
         state: FxHashMap::default(),
     };
-    for signature in &source.signatures {
-        let function = source.function(&signature.function)?;
-        cx.location = function.location.clone();
-        match cx.copy_isolated(function.body) {
-            Ok(body) => cx.add_function(Function { body, ..function.clone() }),
-            Err(error) => {
-                cx.has_failed = true;
-                cx.record(error);
-            }
-        }
-    }
+    dialects.iter().try_for_each(|dialect| (dialect.prepare)(&mut cx))?;
+    while cx.attempt(Lowering::lower_signatures).is_none() {}
     if cx.has_failed {
         let mut seen = FxHashSet::default();
         Diagnostic::all(cx.errors.into_iter().filter(|error| seen.insert(error.clone())))?;
@@ -67,10 +60,45 @@ pub struct Lowering<'a> {
     errors: Vec<Diagnostic>,
     /// Whether the model needs something that failed.
     has_failed: bool,
+    must_start_over: bool,
+    effectful_blocks: FxHashMap<BlockId, bool>,
     state: FxHashMap<TypeId, Box<dyn Any>>,
 }
 
 impl<'a> Lowering<'a> {
+    /// `None` if a rule asked to start over.
+    fn lower_signatures(&mut self) -> Option<()> {
+        let mut functions: Vec<Function> = Vec::new();
+        for signature in &self.source.signatures {
+            if functions.iter().any(|function| function.name == signature.function) {
+                continue;
+            }
+            let lowered = self.source.function(&signature.function).and_then(|function| {
+                self.location = function.location.clone();
+                Ok(Function { body: self.copy_isolated(function.body)?, ..function.clone() })
+            });
+            match lowered {
+                Ok(function) => functions.push(function),
+                Err(error) => {
+                    self.has_failed = true;
+                    self.record(error);
+                }
+            }
+        }
+        if std::mem::take(&mut self.must_start_over) {
+            functions.iter().for_each(|function| self.erase_block(function.body));
+            return None;
+        }
+        functions.into_iter().for_each(|function| self.add_function(function));
+        Some(())
+    }
+
+    /// Has the signatures lowered again, because something that was assumed so far has turned out false. The front
+    /// end's [`Lowering::state`] is kept, and must see to it that this happens a finite number of times.
+    pub fn start_over(&mut self) {
+        self.must_start_over = true;
+    }
+
     /// A front end's own notes, which last for the whole lowering.
     pub fn state<T: Any + Default>(&mut self) -> &mut T {
         let state = self.state.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
@@ -136,13 +164,35 @@ impl<'a> Lowering<'a> {
         Some((dialect, name, rules.get(name).copied()))
     }
 
-    fn has_effects(&self, op: OpId) -> bool {
-        match self.source.kind(op) {
-            OpKind::Core(_) => self.source.effects(op).iter().any(|e| matches!(e, Effect::Writes(_) | Effect::Unknown)),
-            OpKind::Source(kind) => self.look_up(&kind.name).is_none_or(|(dialect, _, rule)| {
-                rule.map_or_else(|| !(dialect.is_pure)(self.source, op), |rule| rule.has_effects)
-            }),
+    /// The regions of an op, and the bodies of the functions that it names.
+    fn inner_blocks(&self, op: OpId) -> Vec<BlockId> {
+        let source = self.source;
+        let attrs = source.source_op(op).into_iter().flat_map(|kind| kind.attrs.iter());
+        let called = attrs.flat_map(|(_, attr)| attr.symbols()).filter_map(|name| source.function(name).ok());
+        called.map(|function| function.body).chain(source.regions(op).iter().copied()).collect()
+    }
+
+    fn has_effects(&mut self, op: OpId, depth: usize) -> bool {
+        let source = self.source;
+        let OpKind::Source(kind) = source.kind(op) else {
+            return source.effects(op).iter().any(|effect| matches!(effect, Effect::Writes(_) | Effect::Unknown));
+        };
+        let Some((dialect, _, rule)) = self.look_up(&kind.name) else { return true };
+        match rule.map(|rule| rule.effects) {
+            None => !(dialect.is_pure)(source, op),
+            Some(Effects::None) => false,
+            Some(Effects::Own) => true,
+            Some(Effects::Inner) => self.inner_blocks(op).into_iter().any(|block| self.is_effectful(block, depth + 1)),
         }
+    }
+
+    fn is_effectful(&mut self, block: BlockId, depth: usize) -> bool {
+        if let Some(&known) = self.effectful_blocks.get(&block) {
+            return known;
+        }
+        let found = depth > MAX_NESTING || self.source.ops(block).any(|op| self.has_effects(op, depth));
+        self.effectful_blocks.insert(block, found);
+        found
     }
 
     /// The ops of a block that its results or effects depend on, without its last.
@@ -154,7 +204,7 @@ impl<'a> Lowering<'a> {
         let mut needed: FxHashSet<Value> = source.yielded(block).iter().copied().collect();
         let mut live = Vec::new();
         for op in std::iter::successors(source.last_op(block), |&op| source.previous(op)).skip(1) {
-            if source.results(op).iter().any(|result| needed.contains(result)) || self.has_effects(op) {
+            if source.results(op).iter().any(|result| needed.contains(result)) || self.has_effects(op, 0) {
                 needed.extend(source.operands(op));
                 needed
                     .extend(source.regions(op).iter().flat_map(|&r| source.walk(r)).flat_map(|op| source.operands(op)));
@@ -169,7 +219,7 @@ impl<'a> Lowering<'a> {
         self.location = location.clone();
         let items = self.items_of(self.source.operands(op)).and_then(|items| self.apply(op, items));
         let items = items.unwrap_or_else(|error| {
-            self.has_failed |= self.has_effects(op);
+            self.has_failed |= self.has_effects(op, 0);
             self.record(error.at(location));
             self.record_unsupported_inside(op);
             vec![Item::Failed; results.len()]
@@ -208,11 +258,7 @@ impl<'a> Lowering<'a> {
         let source = self.source;
         let (mut pending, mut seen) = (vec![failed], FxHashSet::default());
         while let Some(op) = pending.pop() {
-            let attrs = source.source_op(op).into_iter().flat_map(|kind| kind.attrs.iter());
-            let called = attrs.flat_map(|(_, attr)| attr.symbols()).filter_map(|name| source.function(name).ok());
-            let blocks: Vec<BlockId> =
-                called.map(|function| function.body).chain(source.regions(op).to_vec()).collect();
-            for block in blocks.into_iter().filter(|&block| seen.insert(block)) {
+            for block in self.inner_blocks(op).into_iter().filter(|&block| seen.insert(block)) {
                 pending.extend(self.live_ops(block).iter().rev());
             }
             let lacks_rule =

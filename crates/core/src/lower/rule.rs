@@ -137,35 +137,48 @@ enum Body {
     Structural(Structural),
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Effects {
+    None,
+    Own,
+    /// Those of the op's functions and regions.
+    Inner,
+}
+
 /// The lowering of some source ops. It may leave out results at the end; using one of those is an error.
 #[derive(Clone, Copy)]
 pub struct Rule {
     names: &'static str,
     /// What is not supported, in words for users.
     pub limits: &'static str,
-    pub(super) has_effects: bool,
+    pub(super) effects: Effects,
     body: Body,
 }
 
 impl Rule {
     /// For pure ops on tensors with one result. `names` are separated by spaces: `"Add AddV2"`.
     pub const fn one(names: &'static str, lower: One) -> Rule {
-        Rule { names, limits: "", has_effects: false, body: Body::One(lower) }
+        Rule { names, limits: "", effects: Effects::None, body: Body::One(lower) }
     }
 
     /// For pure ops on tensors with any number of results.
     pub const fn many(names: &'static str, lower: Many) -> Rule {
-        Rule { names, limits: "", has_effects: false, body: Body::Many(lower) }
+        Rule { names, limits: "", effects: Effects::None, body: Body::Many(lower) }
     }
 
     /// For ops with handles, functions, regions or effects. They are lowered even if their results are unused.
     pub const fn structural(names: &'static str, lower: Structural) -> Rule {
-        Rule { names, limits: "", has_effects: true, body: Body::Structural(lower) }
+        Rule { names, limits: "", effects: Effects::Own, body: Body::Structural(lower) }
     }
 
     /// Lets a structural op be skipped when its results are unused.
     pub const fn pure(self) -> Rule {
-        Rule { has_effects: false, ..self }
+        Rule { effects: Effects::None, ..self }
+    }
+
+    /// Says that a structural op does nothing but run its functions and regions, and has only their effects.
+    pub const fn transparent(self) -> Rule {
+        Rule { effects: Effects::Inner, ..self }
     }
 
     pub const fn limits(self, limits: &'static str) -> Rule {
@@ -174,6 +187,15 @@ impl Rule {
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.names.split_ascii_whitespace()
+    }
+
+    /// Applies a rule for tensors to an op that another rule has put together.
+    pub fn apply_to_tensors(&self, b: &mut Builder, op: &SourceOp) -> Result<Vec<Value>> {
+        match self.body {
+            Body::One(lower) => Ok(vec![lower(b, op)?]),
+            Body::Many(lower) => lower(b, op),
+            Body::Structural(_) => bail!("`{}` is not an op on tensors alone", op.name),
+        }
     }
 
     pub fn apply(&self, cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
@@ -190,6 +212,8 @@ pub struct Dialect {
     /// What its ops' names start with, before the dot.
     pub prefix: &'static str,
     pub rules: &'static [&'static [Rule]],
+    /// Runs once, before any signature is lowered.
+    pub prepare: fn(&mut Lowering) -> Result<()>,
     /// For ops without a rule. It may return [`SourceOp::unsupported`], or give better advice.
     pub fallback: Structural,
     /// Whether an op without a rule may be skipped when its results are unused.

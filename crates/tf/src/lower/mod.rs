@@ -1,33 +1,46 @@
 //! What TensorFlow's ops mean in core ops, one family to a file.
 
+mod control;
 mod detection;
 mod elementwise;
 mod formula;
+mod lists;
+mod marker;
 mod pictures;
+mod plumbing;
 mod signal;
 mod special;
+mod state;
+mod unsupported;
 
-use litesmith_core::{Dialect, Item, Lowering, SourceOp};
-use litesmith_ir::{Module, OpId, Result};
+use litesmith_core::{Builder, Dialect, Item, SourceOp};
+use litesmith_ir::{Result, Value, error};
 
 #[rustfmt::skip]
 pub const DIALECT: Dialect = Dialect {
     prefix: "tf",
     rules: &[
+        control::RULES,
         detection::RULES,
         elementwise::RULES,
+        lists::RULES,
+        marker::RULES,
         pictures::RULES,
+        plumbing::RULES,
         signal::RULES,
         special::RULES,
+        state::OPTIMIZER_RULES,
+        state::TABLE_RULES,
+        state::VARIABLE_RULES,
     ],
-    fallback,
-    is_pure,
+    prepare: state::prepare,
+    fallback: unsupported::fallback,
+    is_pure: unsupported::is_pure,
 };
 
-fn fallback(_: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
-    Err(op.unsupported())
-}
-
-fn is_pure(module: &Module, op: OpId) -> bool {
-    !module.results(op).is_empty()
+/// Lowers the op `name` in place of `op`, with its attributes and other operands, and gives the first result.
+fn delegate(b: &mut Builder, op: &SourceOp, name: &str, operands: &[Value]) -> Result<Value> {
+    let (name, rule) = DIALECT.ops().find(|(known, _)| *known == name).ok_or_else(|| op.unsupported())?;
+    let results = rule.apply_to_tensors(b, &SourceOp { name, items: Item::from_values(operands), ..*op })?;
+    results.first().copied().ok_or_else(|| error!("`{name}` has no result"))
 }

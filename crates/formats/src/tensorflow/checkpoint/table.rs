@@ -1,0 +1,79 @@
+//! The sorted table (LevelDB's format) that indexes a checkpoint.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use litesmith_ir::{Diagnostic, Result, error};
+use prost::encoding::decode_varint;
+
+const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
+const FOOTER_BYTES: usize = 48;
+/// A compression tag and a checksum follow each block.
+const TRAILER_BYTES: usize = 5;
+/// Snappy's densest element is a 3-byte copy of 64 bytes.
+const MAX_SNAPPY_RATIO: usize = 22;
+
+pub fn is_table(file: &[u8]) -> bool {
+    file.len() >= FOOTER_BYTES && file.ends_with(&MAGIC)
+}
+
+/// Undoes the rotation that LevelDB applies to a checksum before storing it.
+pub fn unmask(masked: u32) -> u32 {
+    masked.wrapping_sub(0xa282_ead8).rotate_left(15)
+}
+
+/// Reads every key and value, checking each block's checksum.
+pub fn read(file: &Bytes) -> Result<BTreeMap<Vec<u8>, Bytes>> {
+    if !is_table(file) {
+        return Err(error!("it does not end as a checkpoint index does; it may be cut off"));
+    }
+    let mut footer = &file[file.len() - FOOTER_BYTES..];
+    read_block(file, &mut footer)?;
+    let index = read_block(file, &mut footer)?;
+    let mut entries = Vec::new();
+    for (_, handle) in block_entries(&index).ok_or_else(malformed)? {
+        entries.extend(block_entries(&read_block(file, &mut &handle[..])?).ok_or_else(malformed)?);
+    }
+    Ok(entries.into_iter().collect())
+}
+
+fn malformed() -> Diagnostic {
+    error!("a block is malformed")
+}
+
+pub fn take_size(bytes: &mut &[u8]) -> Option<usize> {
+    decode_varint(bytes).ok()?.try_into().ok()
+}
+
+/// Takes an offset and a size from `handle`, and returns the contents of the block there.
+fn read_block(file: &Bytes, handle: &mut &[u8]) -> Result<Bytes> {
+    let (offset, size) = take_size(handle).zip(take_size(handle)).ok_or_else(malformed)?;
+    let stored = file.get(offset..).and_then(|rest| rest.get(..size.checked_add(TRAILER_BYTES)?));
+    let (checked, checksum) = stored.and_then(<[u8]>::split_last_chunk).ok_or_else(malformed)?;
+    if crc32c::crc32c(checked) != unmask(u32::from_le_bytes(*checksum)) {
+        return Err(error!("a block fails its checksum"));
+    }
+    let contents = file.slice(offset..offset + size);
+    match checked[size] {
+        0 => Ok(contents),
+        1 if snap::raw::decompress_len(&contents).is_ok_and(|length| length / MAX_SNAPPY_RATIO <= size) => {
+            snap::raw::Decoder::new().decompress_vec(&contents).map(Bytes::from).map_err(|_| malformed())
+        }
+        _ => Err(malformed()),
+    }
+}
+
+/// Each key shares a prefix with the one before. The offsets of whole keys, which end the block, are not needed.
+fn block_entries(block: &Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {
+    let (body, restarts) = block.split_last_chunk()?;
+    let restart_bytes = (u32::from_le_bytes(*restarts) as usize).checked_mul(4)?;
+    let mut rest = &body[..body.len().checked_sub(restart_bytes)?];
+    let mut entries: Vec<(Vec<u8>, Bytes)> = Vec::new();
+    while !rest.is_empty() {
+        let (shared, own, value) = (take_size(&mut rest)?, take_size(&mut rest)?, take_size(&mut rest)?);
+        let previous = entries.last().map_or(&[][..], |(key, _)| key);
+        let key = [previous.get(..shared)?, rest.split_off(..own)?].concat();
+        entries.push((key, block.slice_ref(rest.split_off(..value)?)));
+    }
+    Some(entries)
+}

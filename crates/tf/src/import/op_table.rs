@@ -1,0 +1,159 @@
+//! The inputs and outputs of TensorFlow's ops. A node does not say how many results it has, or of what types.
+
+use std::sync::LazyLock;
+
+use litesmith_formats::tensorflow::data_type;
+use litesmith_formats::tensorflow::proto::{ArgDef, OpDef};
+use litesmith_ir::{Attrs, DType, Element, Result, ensure};
+
+use super::attrs::element;
+
+/// Written by `tools/generate_tensorflow_ops.py`, which explains the notation.
+static LINES: LazyLock<Vec<&str>> = LazyLock::new(|| include_str!("op_signatures.txt").lines().collect());
+
+/// A bound on what one damaged attribute can make us allocate.
+pub const MAX_RESULTS: usize = 1 << 16;
+
+#[derive(Debug, PartialEq)]
+enum Types {
+    Fixed(i32),
+    /// An attribute that holds the type, and its default.
+    Attr(String, Option<i32>),
+    List(String),
+}
+
+#[derive(Debug, PartialEq)]
+struct Argument {
+    name: String,
+    types: Types,
+    /// An attribute that says how often the type repeats, and its default.
+    count: Option<(String, Option<i32>)>,
+    is_reference: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct OpSignature {
+    inputs: Vec<Argument>,
+    outputs: Vec<Argument>,
+}
+
+impl OpSignature {
+    pub fn builtin(op: &str) -> Option<OpSignature> {
+        let index = LINES.binary_search_by(|line| line.split('(').next().cmp(&Some(op))).ok()?;
+        let mut lists = LINES[index].split(['(', ')']).skip(1).step_by(2);
+        let mut arguments = || lists.next()?.split_terminator(',').map(Argument::parse).collect::<Option<_>>();
+        Some(OpSignature { inputs: arguments()?, outputs: arguments()? })
+    }
+
+    pub fn from_def(def: &OpDef) -> OpSignature {
+        let arguments = |args: &[ArgDef]| args.iter().map(Argument::from_def).collect();
+        OpSignature { inputs: arguments(&def.input_arg), outputs: arguments(&def.output_arg) }
+    }
+
+    /// How many inputs, from the first, are references to variables rather than their values.
+    pub fn reference_inputs(&self) -> usize {
+        self.inputs.iter().take_while(|input| input.is_reference).count()
+    }
+
+    pub fn returns_reference(&self) -> bool {
+        self.outputs.first().is_some_and(|output| output.is_reference)
+    }
+
+    /// The number of data inputs, unless an attribute that it depends on is missing.
+    pub fn input_count(&self, attrs: &Attrs) -> Option<usize> {
+        self.inputs.iter().map(|input| input.len(attrs)).sum()
+    }
+
+    pub fn result_types(&self, attrs: &Attrs) -> Result<Vec<Element>> {
+        let mut results = Vec::with_capacity(1);
+        for output in &self.outputs {
+            let one = match &output.types {
+                Types::Fixed(code) => element(*code),
+                Types::Attr(name, Some(default)) => attrs.get_or(name, element(*default))?,
+                Types::Attr(name, None) => attrs.get(name)?,
+                Types::List(name) => {
+                    results.extend(attrs.get_or::<Vec<Element>>(name, Vec::new())?);
+                    continue;
+                }
+            };
+            let count = output.len(attrs).filter(|&count| count <= MAX_RESULTS);
+            ensure!(count.is_some(), "the number of its outputs `{}` is missing or out of range", output.name);
+            results.extend(std::iter::repeat_n(one, count.unwrap_or(0)));
+        }
+        Ok(results)
+    }
+
+    /// The position of the first result of a named output.
+    pub fn output_position(&self, name: &str, attrs: &Attrs) -> Option<usize> {
+        let index = self.outputs.iter().position(|output| output.name == name)?;
+        Some(self.outputs[..index].iter().map(|output| output.len(attrs).unwrap_or(0)).sum())
+    }
+}
+
+/// The best guess at the results of an op that nothing defines.
+pub fn guessed_result_type(attrs: &Attrs) -> Element {
+    ["dtype", "T"].iter().find_map(|name| attrs.get(name).ok()).unwrap_or(DType::F32.into())
+}
+
+impl Argument {
+    fn parse(text: &str) -> Option<Argument> {
+        let with_default = |text: &str| match text.split_once('=') {
+            Some((name, default)) => (name.to_owned(), default.parse().ok()),
+            None => (text.to_owned(), None),
+        };
+        let (name, kind) = text.trim_end_matches('&').split_once(':')?;
+        let (count, kind) =
+            kind.split_once('*').map_or((None, kind), |(count, kind)| (Some(with_default(count)), kind));
+        let types = match (kind.parse(), kind.strip_prefix('['), with_default(kind)) {
+            (Ok(code), _, _) => Types::Fixed(code),
+            (_, Some(list), _) => Types::List(list.trim_end_matches(']').to_owned()),
+            (_, _, (name, default)) => Types::Attr(name, default),
+        };
+        Some(Argument { name: name.to_owned(), types, count, is_reference: text.ends_with('&') })
+    }
+
+    fn from_def(def: &ArgDef) -> Argument {
+        let types = match (def.type_list_attr.as_str(), def.type_attr.as_str()) {
+            ("", "") => Types::Fixed(def.dtype),
+            ("", name) => Types::Attr(name.to_owned(), None),
+            (name, _) => Types::List(name.to_owned()),
+        };
+        let count = (!def.number_attr.is_empty()).then(|| (def.number_attr.clone(), None));
+        Argument { name: def.name.clone(), types, count, is_reference: def.is_ref || def.dtype > data_type::REFERENCE }
+    }
+
+    fn len(&self, attrs: &Attrs) -> Option<usize> {
+        match (&self.count, &self.types) {
+            (Some((name, default)), _) => match attrs.optional::<usize>(name).ok()? {
+                Some(count) => Some(count).filter(|&count| count <= i32::MAX as usize),
+                None => (*default)?.try_into().ok(),
+            },
+            (None, Types::List(name)) => match attrs.find(name)? {
+                litesmith_ir::Attr::List(types) => Some(types.len()),
+                _ => None,
+            },
+            (None, _) => Some(1),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_found_and_parsed() {
+        for line in LINES.iter() {
+            assert!(OpSignature::builtin(line.split('(').next().unwrap()).is_some(), "{line}");
+        }
+    }
+
+    #[test]
+    fn results_follow_attributes_and_their_defaults() {
+        let attrs = Attrs::default().with("T", DType::F16).with("num", 2i64);
+        let results = |op| OpSignature::builtin(op).unwrap().result_types(&attrs).unwrap();
+        assert_eq!(results("Unique"), [DType::F16.into(), DType::I32.into()]);
+        assert_eq!(results("Unpack"), [DType::F16.into(), DType::F16.into()]);
+        assert_eq!(OpSignature::builtin("Unique").unwrap().output_position("idx", &attrs), Some(1));
+    }
+}
