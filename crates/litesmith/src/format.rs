@@ -9,11 +9,12 @@ use litesmith_tf::{ImportInput, ImportOptions};
 
 use crate::Selection;
 
-pub(crate) const DIALECTS: &[&Dialect] = &[&litesmith_tf::DIALECT];
+pub(crate) const DIALECTS: &[&Dialect] = &[&litesmith_tf::DIALECT, &litesmith_tflite::DIALECT];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     TensorFlow,
+    LiteRt,
 }
 
 impl Format {
@@ -23,17 +24,22 @@ impl Format {
             return Ok(Format::TensorFlow);
         }
         let bytes = map_file(path)?;
+        if litesmith_tflite::recognizes(&bytes) {
+            return Ok(Format::LiteRt);
+        }
         if litesmith_tf::recognizes(&bytes) { Ok(Format::TensorFlow) } else { Err(unrecognized(path, &bytes)) }
     }
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Format::TensorFlow => "TensorFlow",
+            Format::LiteRt => "LiteRT",
         }
     }
 
-    pub(crate) fn import(self, path: &Path, selection: &Selection) -> Result<Module> {
+    pub(crate) fn import(self, path: &Path, selection: &Selection, log: &mut Log) -> Result<Module> {
         match self {
+            Format::LiteRt => selection.cut(litesmith_tflite::import(map_file(path)?, log)?),
             // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
             Format::TensorFlow => litesmith_tf::import(path, &tensorflow_options(selection)),
         }

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
-use litesmith_ir::Module;
+use litesmith_ir::{Diagnostic, Module};
 
 use crate::format::{self, Format};
 use crate::{Result, Selection};
@@ -12,6 +12,7 @@ pub struct Model {
     pub(crate) module: Module,
     pub(crate) format: Format,
     pub(crate) import_time: Duration,
+    import_warnings: Vec<Diagnostic>,
 }
 
 impl Model {
@@ -24,13 +25,15 @@ impl Model {
     pub fn open_part(path: impl AsRef<Path>, selection: &Selection) -> Result<Model> {
         let start = Instant::now();
         let format = Format::of(path.as_ref())?;
-        let mut module = format.import(path.as_ref(), selection)?;
+        let mut log = Log::default();
+        let mut module = format.import(path.as_ref(), selection, &mut log)?;
         selection.fix_values(&mut module)?;
-        Ok(Model { module, format, import_time: start.elapsed() })
+        Ok(Model { module, format, import_time: start.elapsed(), import_warnings: log.warnings })
     }
 
     /// The model in core ops, as it was written.
     pub(crate) fn lowered(&self, log: &mut Log) -> litesmith_ir::Result<Module> {
+        log.warnings.extend_from_slice(&self.import_warnings);
         format::lower(&self.module, log)
     }
 }

@@ -4,7 +4,7 @@
 //! `core.opaque` where nobody knows. Either is named as its source op was (`tfl.lstm`), and has the options as
 //! attributes, beside those named here.
 
-use litesmith_ir::{Attr, Attrs, Constant, CoreOp, Result, Tensor, bail, error};
+use litesmith_ir::{Attr, Attrs, Constant, CoreOp, Module, Result, Tensor, Value, bail, error};
 
 use crate::file::{Dimension, Options, Setting, Sparsity};
 use crate::schema::{Builtin, Kind};
@@ -12,6 +12,8 @@ use crate::schema::{Builtin, Kind};
 const DIALECT: &str = "tfl.";
 /// A constant that is stored sparsely. It is a tensor of the file, and no operator.
 pub(crate) const SPARSE_CONSTANT: &str = "tfl.pseudo_sparse_const";
+/// The source op that stands for an optional input that is left out.
+pub(crate) const NO_VALUE: &str = "tfl.no_value";
 /// Starts the name of a variable that is a fused operator's state tensor, and no resource.
 pub(crate) const STATE_PREFIX: &str = "tfl.state/";
 
@@ -45,7 +47,12 @@ pub(crate) const MIN_RUNTIME: &str = "min_runtime_version";
 /// Whether the op came from a `.tflite` and is written back as it is. Its body is there for the interpreter alone:
 /// it is neither legalized nor written, and must not be inlined or folded on the way to a `.tflite`.
 pub fn is_kept_builtin(op: &CoreOp) -> bool {
-    matches!(op, CoreOp::Composite { name, .. } | CoreOp::Opaque { name, .. } if name.starts_with(DIALECT))
+    match op {
+        // A model's own composites may have such names too.
+        CoreOp::Composite { name, attrs } => name == SPARSE_CONSTANT || attrs.find(op::VERSION).is_some(),
+        CoreOp::Opaque { name, .. } => name.starts_with(DIALECT),
+        _ => false,
+    }
 }
 
 pub(crate) fn op_name(builtin: Builtin) -> String {
@@ -97,6 +104,14 @@ pub(crate) fn options_from_attrs(builtin: Builtin, attrs: &Attrs) -> Result<Opti
         options.set(name, setting);
     }
     Ok(options)
+}
+
+/// The attributes of the value, if it is a sparse constant.
+pub(crate) fn sparse(module: &Module, value: Value) -> Option<&Attrs> {
+    match module.definition(value)? {
+        (CoreOp::Composite { name, attrs }, _) if name == SPARSE_CONSTANT => Some(attrs),
+        _ => None,
+    }
 }
 
 /// The attributes of a sparse constant. A dense level is its size, and a compressed one its two index vectors.

@@ -11,10 +11,10 @@ const END_SIGNATURE: &[u8] = b"PK\x05\x06";
 /// The record that ends an archive has this size, and its last two bytes give that of the comment after it.
 const END_SIZE: usize = 22;
 
-/// The archive at the end of `file`, if there is one, as a zip file of its own.
-pub(crate) fn appended_archive(file: &[u8]) -> ZipResult<Option<Vec<u8>>> {
+/// The archive at the end of `file`, if one ends there and after `start`, as a zip file of its own.
+pub(crate) fn appended_archive(file: &[u8], start: usize) -> ZipResult<Option<Vec<u8>>> {
     // Left to itself, the zip reader would search through all the weights.
-    let tail = &file[file.len().saturating_sub(END_SIZE + usize::from(u16::MAX))..];
+    let tail = &file[file.len().saturating_sub(END_SIZE + usize::from(u16::MAX)).max(start)..];
     let mut records = tail.windows(END_SIZE).rev().enumerate();
     let found = records.any(|(comment, record)| {
         record.starts_with(END_SIGNATURE) && record.ends_with(&(comment as u16).to_le_bytes())

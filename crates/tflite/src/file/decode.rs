@@ -128,11 +128,6 @@ fn operator(file: &Flatbuffer, codes: &[OperatorCode], table: Table) -> Checked<
     })
 }
 
-fn tensor_type(table: Table, slot: u16) -> Checked<TensorType> {
-    let code = table.scalar(slot, 0u8)?;
-    TensorType::from_code(code).ok_or_else(|| Damage(format!("a tensor has the unknown element type {code}")))
-}
-
 fn tensor(table: Table) -> Checked<Tensor> {
     use slots::tensor::*;
 
@@ -140,9 +135,11 @@ fn tensor(table: Table) -> Checked<Tensor> {
     if table.scalar(EXTERNAL_BUFFER, 0u32)? != 0 {
         return Err(Damage(format!("the values of tensor `{name}` are kept in another file")));
     }
+    let code = table.scalar(TYPE, 0u8)?;
+    let unknown = || Damage(format!("a tensor has the unknown element type {code}"));
     Ok(Tensor {
         name,
-        element: tensor_type(table, TYPE)?,
+        element: TensorType::from_code(code).ok_or_else(unknown)?,
         shape: table.vector(SHAPE)?,
         shape_signature: table.optional_vector(SHAPE_SIGNATURE)?.filter(|dims| !dims.is_empty()),
         has_rank: table.flag(HAS_RANK)?,
@@ -150,15 +147,7 @@ fn tensor(table: Table) -> Checked<Tensor> {
         quantization: table.table(QUANTIZATION)?.map(quantization).transpose()?.unwrap_or_default(),
         is_variable: table.flag(IS_VARIABLE)?,
         sparsity: table.table(SPARSITY)?.map(sparsity).transpose()?.map(Box::new),
-        subtypes: table.tables(VARIANT_TENSORS, variant_subtype)?,
     })
-}
-
-fn variant_subtype(table: Table) -> Checked<Tensor> {
-    use slots::variant_subtype::*;
-
-    let (element, shape, has_rank) = (tensor_type(table, TYPE)?, table.vector(SHAPE)?, table.flag(HAS_RANK)?);
-    Ok(Tensor { element, shape, has_rank, ..Tensor::default() })
 }
 
 fn quantization(table: Table) -> Checked<Quantization> {

@@ -242,7 +242,6 @@ impl<'a> Encoder<'a> {
         use slots::tensor::*;
 
         let quantized = tensor.quantization != Quantization::default();
-        let subtypes = &tensor.subtypes;
         let items = [
             (SHAPE, self.vector(&tensor.shape)),
             (BUFFER, Word(tensor.buffer as u32)),
@@ -250,19 +249,11 @@ impl<'a> Encoder<'a> {
             (QUANTIZATION, Child(quantized.then(|| self.quantization(&tensor.quantization)))),
             (SPARSITY, Child(tensor.sparsity.as_ref().map(|sparsity| self.sparsity(sparsity)))),
             (SHAPE_SIGNATURE, self.unless_empty(tensor.shape_signature.as_deref().unwrap_or_default())),
-            (VARIANT_TENSORS, if subtypes.is_empty() { Child(None) } else { self.tables(subtypes, Self::subtype) }),
             (TYPE, Byte(tensor.element.code())),
             (IS_VARIABLE, Byte(tensor.is_variable.into())),
             (HAS_RANK, Byte(tensor.has_rank.into())),
         ];
         self.table(&items)
-    }
-
-    fn subtype(&mut self, subtype: &Tensor) -> Offset {
-        use slots::variant_subtype::*;
-
-        let shape = self.vector(&subtype.shape);
-        self.table(&[(SHAPE, shape), (TYPE, Byte(subtype.element.code())), (HAS_RANK, Byte(subtype.has_rank.into()))])
     }
 
     fn quantization(&mut self, quantization: &Quantization) -> Offset {

@@ -10,14 +10,11 @@ mod table;
 
 use std::ops::Range;
 
-#[allow(unused_imports)]
 pub(crate) use archive::{appended_archive, relocate_archive};
-#[allow(unused_imports)]
 pub(crate) use decode::decode;
 pub(crate) use encode::{Layout, encode};
 pub(crate) use options::{Options, Setting};
 pub(crate) use sparse::{Dimension, Sparsity};
-#[allow(unused_imports)]
 pub(crate) use table::{Checked, Damage};
 
 use crate::schema::{Builtin, TensorType};
@@ -70,8 +67,6 @@ pub(crate) struct Tensor {
     /// Whether it is the state of a fused recurrent operator, which updates it in place.
     pub is_variable: bool,
     pub sparsity: Option<Box<Sparsity>>,
-    /// What a variant holds: only the type, shape and `has_rank` of each count.
-    pub subtypes: Vec<Tensor>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -24,9 +24,8 @@ slots! {
     }
     tensor {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6,
-        SHAPE_SIGNATURE = 7, HAS_RANK = 8, VARIANT_TENSORS = 9, EXTERNAL_BUFFER = 10
+        SHAPE_SIGNATURE = 7, HAS_RANK = 8, EXTERNAL_BUFFER = 10
     }
-    variant_subtype { SHAPE = 0, TYPE = 1, HAS_RANK = 2 }
     quantization { MIN = 0, MAX = 1, SCALE = 2, ZERO_POINT = 3, DETAILS_TAG = 4, DETAILS = 5, DIMENSION = 6 }
     blockwise { SCALES = 0, ZERO_POINTS = 1, BLOCK_SIZE = 2, BLOCK_SHAPE = 3 }
     sparsity { TRAVERSAL_ORDER = 0, BLOCK_MAP = 1, DIMENSIONS = 2 }

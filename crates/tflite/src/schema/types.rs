@@ -27,10 +27,6 @@ impl TensorType {
         (usize::from(code) < NAMES.len()).then_some(Self(code))
     }
 
-    pub fn from_name(name: &str) -> Option<Self> {
-        NAMES.iter().position(|&known| known == name).map(|code| Self(code as u8))
-    }
-
     pub fn from_dtype(dtype: DType) -> Option<Self> {
         DTYPES.iter().position(|&known| known == Some(dtype)).map(|code| Self(code as u8))
     }

@@ -83,7 +83,7 @@ impl Selection {
         };
         let inputs: Vec<_> = self.inputs.iter().map(input_type).collect();
         let sparse_weights =
-            matches!(self.inputs.get(1), Some(Input::Value(value)) if sparse(module, *value).is_some());
+            matches!(self.inputs.get(1), Some(Input::Value(value)) if carried::sparse(module, *value).is_some());
         let usage = Usage { inputs: &inputs, outputs, options: &self.options, sparse_weights };
         let version = usage.version(self.builtin).max(self.stated_version);
         OperatorCode { builtin: self.builtin, custom: self.custom_code.clone(), version }
@@ -92,14 +92,6 @@ impl Selection {
 
 pub(super) fn tensor_type(dtype: DType) -> Result<TensorType> {
     TensorType::from_dtype(dtype).ok_or_else(|| error!("a .tflite can't hold {dtype} values"))
-}
-
-/// The attributes of the value, if it is a sparse constant.
-pub(super) fn sparse(module: &Module, value: Value) -> Option<&Attrs> {
-    match module.definition(value)? {
-        (CoreOp::Composite { name, attrs }, _) if name == SPARSE_CONSTANT => Some(attrs),
-        _ => None,
-    }
 }
 
 /// `None` for an op that is a tensor of the file, or the end of a subgraph, and no operator.

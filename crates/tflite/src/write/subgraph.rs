@@ -166,7 +166,7 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
         }
         let regions = module.regions(op);
         let mut captures = module.captures(regions);
-        captures.retain(|&value| module.as_constant(value).is_none() && select::sparse(module, value).is_none());
+        captures.retain(|&value| module.as_constant(value).is_none() && carried::sparse(module, value).is_none());
         let is_loop = module.core_op(op) == Some(&CoreOp::While);
         let may_capture = is_loop || module.core_op(op) == Some(&CoreOp::If);
         ensure!(may_capture || captures.is_empty(), "the body of {builtin} uses a value from outside");
@@ -222,7 +222,7 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
         }
         let (module, ty) = (self.module, self.module.ty(value));
         let name = self.name(value, "constant").to_owned();
-        let tensor = match (module.definition(value), select::sparse(module, value)) {
+        let tensor = match (module.definition(value), carried::sparse(module, value)) {
             (Some((CoreOp::Const { value }, _)), _) => {
                 self.tensor(&name, &Type::fixed(ty.element.clone(), value.shape()), Some(value))?
             }
@@ -232,7 +232,7 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
                 self.tensors.list[tensor].sparsity = Some(Box::new(sparsity));
                 tensor
             }
-            (Some((CoreOp::ReadVariable { name }, _)), _) => self.state(name, ty)?,
+            (Some((CoreOp::ReadVariable { name }, _)), _) => self.state(name, value)?,
             _ => bail!("a value is used before it is computed"),
         };
         self.by_value.insert(value, tensor);
@@ -305,12 +305,12 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
         Ok(handle)
     }
 
-    fn state(&mut self, name: &str, ty: &Type) -> Result<usize> {
+    fn state(&mut self, name: &str, read: Value) -> Result<usize> {
         let key = (Builtin::READ_VARIABLE, name.to_owned());
         if let Some(&state) = self.by_resource.get(&key) {
             return Ok(state);
         }
-        let state = self.tensor(name.trim_start_matches(carried::STATE_PREFIX), ty, None)?;
+        let state = self.tensor(self.name(read, "state"), self.module.ty(read), None)?;
         self.tensors.list[state].is_variable = true;
         self.by_resource.insert(key, state);
         Ok(state)

@@ -1,0 +1,141 @@
+//! Convolutions, pooling, products and resizing.
+
+use litesmith_core::Builder;
+use litesmith_ir::{CoreOp, DType, Dim, Interpolation, Padding, Reduction, Result, Value, ensure, error};
+
+use super::Call;
+use crate::schema::Builtin as B;
+use crate::schema::families::POOLINGS;
+
+pub(super) fn layer(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
+    let padding = if call.text_or("padding", "SAME")? == "SAME" { Padding::Same } else { Padding::Valid };
+    let activation = call.activation()?;
+    let pair = |sizes: Vec<usize>| [sizes[0], sizes[1]];
+    let op = match call.builtin {
+        B::CONV_2D => CoreOp::Conv { strides: strides(call, 2)?, dilations: dilations(call, 2)?, padding, activation },
+        B::DEPTHWISE_CONV_2D => {
+            let (strides, dilations) = (pair(strides(call, 2)?), pair(dilations(call, 2)?));
+            CoreOp::DepthwiseConv { strides, dilations, padding, activation }
+        }
+        B::CONV_3D => {
+            let op = CoreOp::Conv { strides: strides(call, 3)?, dilations: dilations(call, 3)?, padding, activation };
+            let filter = b.transpose(call.input(1)?, &[4, 0, 1, 2, 3])?;
+            return call.emit(b, op, &[vec![call.input(0)?, filter], call.picked(&[2])].concat());
+        }
+        B::TRANSPOSE_CONV | B::CONV_3D_TRANSPOSE => {
+            let axes = if call.builtin == B::TRANSPOSE_CONV { 2 } else { 3 };
+            let filter = if axes == 2 { call.input(1)? } else { b.transpose(call.input(1)?, &[3, 0, 1, 2, 4])? };
+            let operands = [vec![call.input(2)?, filter, call.input(0)?], call.picked(&[3])].concat();
+            return call.emit(
+                b,
+                CoreOp::TransposeConv { strides: strides(call, axes)?, padding, activation },
+                &operands,
+            );
+        }
+        B::FULLY_CONNECTED => return fully_connected(b, call).map(|result| vec![result]),
+        B::BATCH_MATMUL => return batch_matmul(b, call),
+        B::RESIZE_BILINEAR | B::RESIZE_NEAREST_NEIGHBOR => CoreOp::Resize {
+            method: if call.builtin == B::RESIZE_BILINEAR { Interpolation::Bilinear } else { Interpolation::Nearest },
+            align_corners: call.flag("align_corners")?,
+            half_pixel_centers: call.flag("half_pixel_centers")?,
+        },
+        builtin => CoreOp::Pool {
+            kind: POOLINGS.kind(builtin).ok_or_else(|| call.misplaced())?,
+            window: [call.count("filter_height")?, call.count("filter_width")?],
+            strides: pair(strides(call, 2)?),
+            padding,
+            activation,
+        },
+    };
+    call.emit_plain(b, op)
+}
+
+fn strides(call: &Call, axes: usize) -> Result<Vec<usize>> {
+    ["stride_d", "stride_h", "stride_w"][3 - axes..].iter().map(|option| call.count(option)).collect()
+}
+
+pub(super) fn dilations(call: &Call, axes: usize) -> Result<Vec<usize>> {
+    let options = ["dilation_d_factor", "dilation_h_factor", "dilation_w_factor"];
+    options[3 - axes..].iter().map(|option| call.count(option)).collect()
+}
+
+/// Unless it keeps its axes, the operator takes any input as rows of the weights' width.
+fn fully_connected(b: &mut Builder, call: &Call) -> Result<Value> {
+    let (mut x, mut weights) = (call.input(0)?, call.input(1)?);
+    let [units, width] = b.dims_array(weights)?;
+    let keeps_axes = call.flag("keep_num_dims")?;
+    let is_in_rows = match b.ty(x).dims.as_deref() {
+        Some([_, last]) => !last.differs_from(&width),
+        dims => dims.and_then(<[Dim]>::last) == Some(&width),
+    };
+    if !keeps_axes && !is_in_rows {
+        x = rows_of(b, x, &width)?;
+    }
+    if call.is_hybrid(b) && !call.flag("asymmetric_quantize_inputs")? {
+        (x, weights) = (rounded_rows(b, x, false)?, b.emit(CoreOp::Dequantize, &[weights])?);
+    }
+    let operands = [vec![x, weights], call.picked(&[2])].concat();
+    let product = call.emit(b, CoreOp::Dense { activation: call.activation()? }, &operands)?[0];
+    if keeps_axes || b.rank(product)? == 2 { Ok(product) } else { rows_of(b, product, &units) }
+}
+
+fn rows_of(b: &mut Builder, x: Value, width: &Dim) -> Result<Value> {
+    let shape = b.dims_vector(&[Dim::Known(-1), width.clone()])?;
+    b.emit(CoreOp::Reshape, &[x, shape])
+}
+
+fn batch_matmul(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
+    let (mut x, mut y) = (call.input(0)?, call.input(1)?);
+    let (mut transpose_a, transpose_b) = (call.flag("adj_x")?, call.flag("adj_y")?);
+    if call.is_hybrid(b) && !call.flag("asymmetric_quantize_inputs")? {
+        if std::mem::take(&mut transpose_a) {
+            x = b.move_axis(x, -1, -2)?;
+        }
+        (x, y) = (rounded_rows(b, x, false)?, b.emit(CoreOp::Dequantize, &[y])?);
+    }
+    call.emit(b, CoreOp::MatMul { transpose_a, transpose_b }, &[x, y])
+}
+
+/// What is left of each row once a hybrid kernel has quantized it to 8 bits, with or without a zero point.
+pub(super) fn rounded_rows(b: &mut Builder, x: Value, has_zero_point: bool) -> Result<Value> {
+    let (least, greatest) = (b.reduce(Reduction::Min, x, &[-1], true)?, b.reduce(Reduction::Max, x, &[-1], true)?);
+    let (below, above) = (b.mul(least, -1.0)?, b.maximum(greatest, 0.0)?);
+    let below = b.maximum(below, 0.0)?;
+    let (range, steps) = if has_zero_point { (b.add(below, above)?, 255.0) } else { (b.maximum(below, above)?, 127.0) };
+    let (scale, is_zero) = (b.div(range, steps)?, b.equal(range, 0.0)?);
+    let scale = b.select(is_zero, 1.0, scale)?;
+    let mut steps = b.div(x, scale)?;
+    if has_zero_point {
+        let zero_point = b.div(below, scale)?;
+        let zero_point = b.sub(zero_point, 128.0)?;
+        let zero_point = round_away(b, zero_point)?;
+        let stored = b.add(steps, zero_point)?;
+        let stored = round_away(b, stored)?;
+        let stored = b.clamp(stored, -128.0, 127.0)?;
+        steps = b.sub(stored, zero_point)?;
+    } else {
+        steps = round_away(b, steps)?;
+    }
+    b.mul(steps, scale)
+}
+
+/// Rounds halves away from zero.
+fn round_away(b: &mut Builder, x: Value) -> Result<Value> {
+    let (sign, magnitude) = (b.sign(x)?, b.abs(x)?);
+    let magnitude = b.add(magnitude, 0.5)?;
+    let magnitude = b.floor(magnitude)?;
+    b.mul(sign, magnitude)
+}
+
+/// `TFLite_Detection_PostProcess`, which dequantizes its own inputs.
+pub(super) fn detection(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
+    let options = call.detection_options().ok_or_else(|| error!("the options of the custom operator are damaged"))?;
+    let mut inputs = call.present();
+    for input in inputs.iter_mut() {
+        if b.ty(*input).is_quantized() {
+            *input = b.emit(CoreOp::Dequantize, &[*input])?;
+        }
+        ensure!(b.dtype(*input) == DType::F32, "detections are computed from floats, not {}", b.ty(*input));
+    }
+    b.emit_many(CoreOp::DetectionPostProcess { options }, &inputs)
+}
