@@ -80,6 +80,7 @@ pub const DIALECT: Dialect = Dialect {
     rules: &[RULES, control::RULES, resources::RULES],
     fallback: |cx, op| opaque(cx, op, &Call::new(op)?).map(|results| Item::from_values(&results)),
     is_pure: |_, _| false,
+    prepare: |_| Ok(()),
 };
 
 fn lower(cx: &mut Lowering, op: &SourceOp, meaning: Meaning) -> Result<Vec<Item>> {
