@@ -23,7 +23,8 @@ impl Model {
         let log = &mut Log { explain: options.explain, ..Log::default() };
         let mut timings = Timings(vec![("import", self.import_time)]);
 
-        let module = timings.of("lower", || self.lowered(log))?;
+        let mut module = timings.of("lower", || self.lowered(log))?;
+        timings.of("optimize", || litesmith_passes::optimize(&mut module, log))?;
         let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
 
         let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();

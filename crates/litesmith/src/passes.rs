@@ -2,6 +2,7 @@
 
 use litesmith_core::Log;
 use litesmith_ir::{Attrs, Module, Result};
+use litesmith_passes as passes;
 
 pub(crate) struct Pass {
     pub name: &'static str,
@@ -10,8 +11,60 @@ pub(crate) struct Pass {
     pub run: fn(&mut Module, &Attrs, &mut Log) -> Result<()>,
 }
 
-pub(crate) const PASSES: &[Pass] = &[Pass {
-    name: "lower",
-    summary: "turns source ops into core ops, inlines calls, infers shapes and folds constants",
-    run: |module, _, log| crate::format::lower(module, log).map(|lowered| *module = lowered),
-}];
+pub(crate) const PASSES: &[Pass] = &[
+    Pass {
+        name: "lower",
+        summary: "turns source ops into core ops, inlines calls, infers shapes and folds constants",
+        run: |module, _, log| crate::format::lower(module, log).map(|lowered| *module = lowered),
+    },
+    Pass {
+        name: "optimize",
+        summary: "runs dce, cse, control-flow, shapes, idioms, layout and fuse until nothing changes",
+        run: |module, _, log| passes::optimize(module, log),
+    },
+    Pass {
+        name: "dce",
+        summary: "removes unused ops, loop values and branch results",
+        run: |module, _, _| infallible(module, passes::remove_dead_code),
+    },
+    Pass {
+        name: "cse",
+        summary: "merges equal constants and ops, and skips reading variables whose value is at hand",
+        run: |module, _, _| infallible(module, passes::merge_common_subexpressions),
+    },
+    Pass {
+        name: "control-flow",
+        summary: "inlines decided branches, and moves invariants out of loops",
+        run: |module, _, _| infallible(module, passes::simplify_control_flow),
+    },
+    Pass {
+        name: "shapes",
+        summary: "computes each shape once, from the first tensors that have its sizes",
+        run: |module, _, _| passes::rebuild_shapes(module),
+    },
+    Pass {
+        name: "simplify",
+        summary: "removes identities, and merges chains of reshapes, transposes, casts, constants and slices",
+        run: |module, _, log| passes::simplify(module, log),
+    },
+    Pass {
+        name: "idioms",
+        summary: "simplifies, and recognizes GELU, softmax and other functions that are spelled out",
+        run: |module, _, log| passes::recognize_idioms(module, log),
+    },
+    Pass {
+        name: "layout",
+        summary: "chooses orders of axes in which transposes cancel",
+        run: |module, _, _| passes::choose_layouts(module).map(drop),
+    },
+    Pass {
+        name: "fuse",
+        summary: "makes dense layers, and folds scales, shifts, activations, padding and dilation into layers",
+        run: |module, _, log| passes::fuse(module, log),
+    },
+];
+
+fn infallible(module: &mut Module, pass: fn(&mut Module)) -> Result<()> {
+    pass(module);
+    Ok(())
+}
