@@ -1,16 +1,29 @@
 //! What TensorFlow's ops mean in core ops, one family to a file.
 
+mod blocks;
 mod control;
+mod convolution;
 mod detection;
+mod diagonals;
 mod elementwise;
 mod formula;
+mod indexing;
+mod joining;
+mod layers;
 mod lists;
 mod marker;
+mod operands;
 mod pictures;
 mod plumbing;
+mod quantization;
+mod random;
+mod reductions;
+mod shapes;
 mod signal;
+mod slicing;
 mod special;
 mod state;
+mod stateless_random;
 mod unsupported;
 
 use litesmith_core::{Builder, Dialect, Item, SourceOp};
@@ -20,18 +33,30 @@ use litesmith_ir::{Result, Value, error};
 pub const DIALECT: Dialect = Dialect {
     prefix: "tf",
     rules: &[
+        blocks::RULES,
         control::RULES,
+        convolution::RULES,
         detection::RULES,
+        diagonals::RULES,
         elementwise::RULES,
+        indexing::RULES,
+        joining::RULES,
+        layers::RULES,
         lists::RULES,
         marker::RULES,
         pictures::RULES,
         plumbing::RULES,
+        quantization::RULES,
+        random::RULES,
+        reductions::RULES,
+        shapes::RULES,
         signal::RULES,
+        slicing::RULES,
         special::RULES,
         state::OPTIMIZER_RULES,
         state::TABLE_RULES,
         state::VARIABLE_RULES,
+        stateless_random::RULES,
     ],
     prepare: state::prepare,
     fallback: unsupported::fallback,
