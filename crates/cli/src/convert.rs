@@ -15,7 +15,7 @@ use crate::terminal::{Progress, print, report, scaled};
 pub struct Args {
     /// A SavedModel folder, a GraphDef (.pb, .pbtxt), or a .meta beside its checkpoint
     model: PathBuf,
-    /// The file to write
+    /// The file to write: a .tflite, or with the ending .mlir the model as text
     #[arg(short = 'o', value_name = "OUT")]
     out: PathBuf,
     /// Show how long each stage took
@@ -36,6 +36,11 @@ Examples:
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let model = args.part.open(&args.model)?;
+    if args.out.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("mlir")) {
+        model.write_text(&args.out)?;
+        print(&format_args!("wrote {}", args.out.display()));
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut options = ConvertOptions::default();
     options.explain = args.explain;
     let conversion = model.convert(&options)?;

@@ -2,6 +2,7 @@
 
 mod convert;
 mod model_args;
+mod opt;
 mod terminal;
 
 use std::process::ExitCode;
@@ -25,11 +26,13 @@ The exit status is 0 when done, 1 when the model or data cannot be handled, and 
 #[derive(Subcommand)]
 enum Command {
     Convert(convert::Args),
+    Opt(opt::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Convert(args) => convert::run(&args),
+        Command::Opt(args) => opt::run(&args),
     };
     outcome.unwrap_or_else(|error| {
         terminal::report(&error);

@@ -14,6 +14,7 @@ pub(crate) const DIALECTS: &[&Dialect] = &[&litesmith_tf::DIALECT, &litesmith_tf
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     TensorFlow,
+    Text,
     LiteRt,
 }
 
@@ -24,6 +25,9 @@ impl Format {
             return Ok(Format::TensorFlow);
         }
         let bytes = map_file(path)?;
+        if crate::text::recognizes(&bytes) {
+            return Ok(Format::Text);
+        }
         if litesmith_tflite::recognizes(&bytes) {
             return Ok(Format::LiteRt);
         }
@@ -33,6 +37,7 @@ impl Format {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Format::TensorFlow => "TensorFlow",
+            Format::Text => "MLIR text",
             Format::LiteRt => "LiteRT",
         }
     }
@@ -42,6 +47,7 @@ impl Format {
             Format::LiteRt => selection.cut(litesmith_tflite::import(map_file(path)?, log)?),
             // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
             Format::TensorFlow => litesmith_tf::import(path, &tensorflow_options(selection)),
+            Format::Text => selection.cut(crate::text::import(path, &map_file(path)?)?),
         }
     }
 }

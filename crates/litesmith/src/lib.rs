@@ -16,8 +16,11 @@ mod error;
 mod format;
 mod interface;
 mod model;
+#[doc(hidden)]
+pub mod opt;
 mod passes;
 mod selection;
+mod text;
 
 pub use convert::{Conversion, ConvertOptions};
 pub use error::{Error, Message, Result};

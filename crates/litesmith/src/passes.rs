@@ -15,7 +15,10 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass {
         name: "lower",
         summary: "turns source ops into core ops, inlines calls, infers shapes and folds constants",
-        run: |module, _, log| crate::format::lower(module, log).map(|lowered| *module = lowered),
+        run: |module, _, log| {
+            module.forget_spellings();
+            crate::format::lower(module, log).map(|lowered| *module = lowered)
+        },
     },
     Pass {
         name: "optimize",

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use litesmith_ir::{Attr, Attrs, Dim, Element, FromAttr, Location, Spelling, Type};
+use litesmith_ir::{Attr, Attrs, DType, Dim, Element, FromAttr, Location, Spelling, Type};
 
 /// The module attribute that holds the version of the format.
 pub const VERSION: &str = "litesmith.version";
@@ -16,6 +16,7 @@ pub const OWN_PREFIX: &str = "litesmith.";
 pub const BLOCK_LABEL: &str = "litesmith.block";
 /// The attribute that numbers the blocks to which an op may branch.
 pub const SUCCESSORS: &str = "litesmith.successors";
+pub const SEGMENT_SIZES: &str = "operandSegmentSizes";
 
 #[derive(Default)]
 pub struct Operation {
@@ -72,6 +73,11 @@ impl Operation {
     /// Sets an attribute that belongs to the op's definition.
     pub fn set_property(&mut self, name: &str, value: impl Into<Attr>) {
         self.attrs.set(name, value.into().spelled(Spelling::Property));
+    }
+
+    /// Says how many operands each group has, as an op with several groups of any length must.
+    pub fn set_segment_sizes(&mut self, sizes: &[usize]) {
+        self.set_property(SEGMENT_SIZES, Attr::from(sizes.to_vec()).spelled(Spelling::Array(DType::I32.into())));
     }
 
     pub fn operand_types(&self) -> Vec<&Type> {

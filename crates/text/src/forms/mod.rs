@@ -2,6 +2,9 @@
 
 mod builtin;
 mod core;
+mod hlo;
+mod hlo_products;
+mod hlo_regions;
 mod pieces;
 pub mod records;
 
@@ -19,6 +22,10 @@ fn find(name: &str) -> Option<Form> {
     match dialect {
         "core" => Some(core::form(op)),
         "builtin" | "func" => builtin::form(name),
+        "stablehlo" => hlo::stablehlo(op),
+        "mhlo" => hlo::mhlo(op),
+        "chlo" => hlo::chlo(op),
+        "check" | "interpreter" => hlo::testing(name),
         _ => None,
     }
 }

@@ -19,6 +19,8 @@ pub enum Piece {
     Operands,
     /// `(%a, %b)`
     OperandsInParentheses,
+    /// `({...}, {...})`, if there are any.
+    Regions,
     /// The value of the attribute of this name.
     Bare(&'static str, Kind),
     /// `, key = value`, with the key and the name of the attribute.
@@ -59,6 +61,8 @@ pub enum Kind {
     Float64,
     Text,
     Symbol,
+    /// A string, written as `@name`.
+    TextAsSymbol,
     /// `[1, 2]`
     Integers,
     /// A case of this enumeration, in the op's own dialect.
@@ -86,6 +90,7 @@ impl Kind {
             Kind::Float64 => Attr::Float(parser.float()?).spelled(Spelling::Typed(no_tensor("f64"))),
             Kind::Text => Attr::String(parser.string()?),
             Kind::Symbol => Attr::symbol(parser.symbol()?),
+            Kind::TextAsSymbol => parser.symbol()?.into(),
             Kind::Integers => integers(dialect, DType::I64, parser.list("[]", Parser::integer)?),
             Kind::Case(kind) => {
                 Attr::from(parser.word()?).spelled(Spelling::Enum { dialect: dialect.into(), kind: kind.into() })
@@ -100,6 +105,7 @@ impl Kind {
             (Kind::Float64, _, Attr::Float(value)) => printer.push(shortest_float(value.to_bits(), DType::F64)),
             (Kind::Text, Attr::String(text), _) => printer.push(quoted(text)),
             (Kind::Symbol, Attr::Symbol(name, attrs), _) if attrs.is_empty() => printer.push(symbol_text(name)),
+            (Kind::TextAsSymbol, Attr::String(text), _) => printer.push(symbol_text(str::from_utf8(text).ok()?)),
             (Kind::Integers, _, _) => printer.push(format!("[{}]", joined(Vec::<i64>::from_attr(attr)?))),
             (Kind::Case(_), Attr::Spelled(_, spelling), Attr::String(case))
                 if matches!(**spelling, Spelling::Enum { .. }) =>
@@ -134,7 +140,7 @@ impl Piece {
     }
 
     pub fn holds_regions(&self) -> bool {
-        matches!(self, Whole(..))
+        matches!(self, Regions | Whole(..))
     }
 
     pub fn parse(&self, parser: &mut Parser, op: &mut Operation) -> Result<()> {
@@ -148,6 +154,7 @@ impl Piece {
             }
             Keyed(key, ..) => return Err(parser.expected(&format!("`{key} =`"))),
             OptionalKeyed(..) | NoResults => {}
+            Regions => parser.region_list(op)?,
             AttrDict => parser.attr_dict(op)?,
             Constant => parse_constant(parser, op)?,
             FunctionalTypes => parser.expect(":").and_then(|()| parser.functional_types(op))?,
@@ -183,6 +190,7 @@ impl Piece {
                 print_key(printer, op, key);
                 kind.print(printer, &attrs.remove(name)?)?;
             }
+            Regions => printer.region_list(op),
             AttrDict => printer.attr_dict(&std::mem::take(attrs)),
             Constant => print_constant(printer, op, attrs)?,
             FunctionalTypes => printer.functional_types(op),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use litesmith_ir::{Diagnostic, Result};
+use litesmith_ir::{Diagnostic, Location, Result};
 
 use super::Parser;
 use crate::numbers::from_hex;
@@ -52,6 +52,10 @@ impl<'a> Parser<'a> {
     pub fn peek(&mut self) -> u8 {
         self.offset();
         self.byte(0)
+    }
+
+    pub fn position(&self, offset: usize) -> Location {
+        self.source.location(offset)
     }
 
     pub fn error_at(&self, offset: usize, message: impl Into<String>) -> Diagnostic {
@@ -314,6 +318,13 @@ impl<'a> Parser<'a> {
             }
             Ok(text)
         })
+    }
+
+    /// The text from an opening bracket to the one that matches it.
+    pub fn bracketed_text(&mut self) -> Result<String> {
+        let start = self.offset();
+        self.skip_brackets()?;
+        self.verbatim(start..self.at)
     }
 
     /// Skips the `<...>` of a name that has been read, and gives all the text from `start`.
