@@ -1,6 +1,7 @@
 //! The `litesmith` command.
 
 mod convert;
+mod inspect;
 mod model_args;
 mod opt;
 mod terminal;
@@ -27,12 +28,14 @@ The exit status is 0 when done, 1 when the model or data cannot be handled, and 
 enum Command {
     Convert(convert::Args),
     Opt(opt::Args),
+    Inspect(inspect::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Convert(args) => convert::run(&args),
         Command::Opt(args) => opt::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
     };
     outcome.unwrap_or_else(|error| {
         terminal::report(&error);

@@ -118,6 +118,13 @@ impl Diagnostic {
         std::iter::once(self).chain(&self.0.others)
     }
 
+    /// This diagnostic without those that are joined to it.
+    pub fn alone(&self) -> Diagnostic {
+        let mut alone = self.clone();
+        alone.0.others.clear();
+        alone
+    }
+
     pub fn severity(&self) -> Severity {
         self.0.severity
     }

@@ -28,7 +28,7 @@ impl Model {
         let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
 
         let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();
-        Ok(Conversion { signatures: interface::signatures(&module)?, file, messages, timings })
+        Ok(Conversion { signatures: interface::signatures(&module)?, module, file, messages, timings })
     }
 }
 
@@ -45,6 +45,7 @@ impl Timings {
 
 /// A `.tflite` that is ready to be written.
 pub struct Conversion {
+    pub(crate) module: litesmith_ir::Module,
     file: litesmith_tflite::Output,
     signatures: Vec<SignatureInfo>,
     messages: Vec<Message>,

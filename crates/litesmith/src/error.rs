@@ -12,6 +12,13 @@ pub struct Error(Diagnostic);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message(pub(crate) Diagnostic);
 
+impl Error {
+    /// Each cause by itself, as it prints.
+    pub(crate) fn causes(&self) -> Vec<String> {
+        self.0.iter().map(|cause| cause.alone().to_string()).collect()
+    }
+}
+
 #[doc(hidden)]
 impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Error {

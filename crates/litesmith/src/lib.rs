@@ -14,6 +14,7 @@
 mod convert;
 mod error;
 mod format;
+mod inspect;
 mod interface;
 mod model;
 #[doc(hidden)]
@@ -24,6 +25,7 @@ mod text;
 
 pub use convert::{Conversion, ConvertOptions};
 pub use error::{Error, Message, Result};
+pub use inspect::Inspection;
 pub use interface::{SignatureInfo, TensorInfo};
 pub use model::Model;
 pub use selection::{Input, Selection};

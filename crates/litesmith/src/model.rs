@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
@@ -9,6 +9,7 @@ use crate::{Result, Selection};
 
 /// A model as its file has it. Weights are mapped, not read, so the files must stay as they are while it lives.
 pub struct Model {
+    pub(crate) path: PathBuf,
     pub(crate) module: Module,
     pub(crate) format: Format,
     pub(crate) import_time: Duration,
@@ -28,7 +29,13 @@ impl Model {
         let mut log = Log::default();
         let mut module = format.import(path.as_ref(), selection, &mut log)?;
         selection.fix_values(&mut module)?;
-        Ok(Model { module, format, import_time: start.elapsed(), import_warnings: log.warnings })
+        Ok(Model {
+            path: path.as_ref().to_owned(),
+            module,
+            format,
+            import_time: start.elapsed(),
+            import_warnings: log.warnings,
+        })
     }
 
     /// The model in core ops, as it was written.

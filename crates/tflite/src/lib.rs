@@ -17,4 +17,4 @@ pub use carried::is_kept_builtin;
 pub use lower::DIALECT;
 pub use read::{import, recognizes};
 pub use schema::{Builtin, RuntimeVersion};
-pub use write::{Operator, Output, operator_for};
+pub use write::{Census, Operator, Output, operator_for};

@@ -41,14 +41,35 @@ pub fn operator_for(module: &Module, op: OpId) -> Result<Option<Operator>> {
     Ok(Some(Operator { builtin: selection.builtin, version: selection.code(module, &results).version }))
 }
 
+/// The operators of a file, in all its subgraphs.
+pub struct Census {
+    pub operators: BTreeMap<String, usize>,
+    /// The oldest runtime that has them all.
+    pub min_runtime: RuntimeVersion,
+}
+
+impl Census {
+    pub fn of_file(bytes: &bytes::Bytes) -> Result<Census> {
+        Ok(Census::of(&file::decode(bytes)?.0))
+    }
+
+    fn of(model: &file::Model) -> Census {
+        let mut operators = BTreeMap::new();
+        for file::Operator { code, .. } in model.subgraphs.iter().flat_map(|subgraph| &subgraph.operators) {
+            let name = if code.builtin == Builtin::CUSTOM { &code.custom } else { code.builtin.name() };
+            *operators.entry(name.to_owned()).or_default() += 1;
+        }
+        Census { operators, min_runtime: model::min_runtime(model) }
+    }
+}
+
 /// A `.tflite` that is laid out, and whose weights are still to be read.
 pub struct Output {
     layout: Layout,
     contents: Vec<Constant>,
     /// The appended files, which follow the buffers.
     archive: Vec<u8>,
-    operators: BTreeMap<String, usize>,
-    min_runtime: RuntimeVersion,
+    census: Census,
 }
 
 impl Output {
@@ -60,12 +81,7 @@ impl Output {
             archive => file::relocate_archive(archive, layout.size)
                 .map_err(|cause| error!("the files that are appended to the model can't be copied: {cause}"))?,
         };
-        let mut operators = BTreeMap::new();
-        for file::Operator { code, .. } in model.subgraphs.iter().flat_map(|subgraph| &subgraph.operators) {
-            let name = if code.builtin == Builtin::CUSTOM { &code.custom } else { code.builtin.name() };
-            *operators.entry(name.to_owned()).or_default() += 1;
-        }
-        Ok(Output { layout, contents, archive, operators, min_runtime: model::min_runtime(&model) })
+        Ok(Output { layout, contents, archive, census: Census::of(&model) })
     }
 
     /// The size of the file in bytes.
@@ -75,12 +91,12 @@ impl Output {
 
     /// How many of each operator the file has, in all its subgraphs.
     pub fn operators(&self) -> &BTreeMap<String, usize> {
-        &self.operators
+        &self.census.operators
     }
 
     /// The oldest runtime that has every operator.
     pub fn min_runtime(&self) -> RuntimeVersion {
-        self.min_runtime
+        self.census.min_runtime
     }
 
     /// Fills an empty file, on all cores. `progress` is called with the size of each piece that is done; the sizes add
