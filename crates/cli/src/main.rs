@@ -4,6 +4,7 @@ mod convert;
 mod inspect;
 mod model_args;
 mod opt;
+mod run;
 mod terminal;
 
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ The exit status is 0 when done, 1 when the model or data cannot be handled, and 
 #[derive(Subcommand)]
 enum Command {
     Convert(convert::Args),
+    Run(run::Args),
     Opt(opt::Args),
     Inspect(inspect::Args),
 }
@@ -34,6 +36,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Convert(args) => convert::run(&args),
+        Command::Run(args) => run::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Inspect(args) => inspect::run(&args),
     };

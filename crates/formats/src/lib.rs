@@ -1,6 +1,10 @@
 //! Files that several front ends share: protobufs, checkpoints, arrays and safe output.
 
 mod file;
+mod npy;
+mod npz;
 pub mod tensorflow;
 
 pub use file::{Output, map_file};
+pub use npy::StoredArray;
+pub use npz::{read_arrays, write_arrays};

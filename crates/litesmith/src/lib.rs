@@ -11,21 +11,26 @@
 //!
 //! This crate is the stable interface. The `litesmith-*` crates below it may change in any release.
 
+mod array;
 mod convert;
 mod error;
 mod format;
+mod inputs;
 mod inspect;
 mod interface;
 mod model;
 #[doc(hidden)]
 pub mod opt;
 mod passes;
+mod run;
 mod selection;
 mod text;
 
+pub use array::{Array, Element};
 pub use convert::{Conversion, ConvertOptions};
 pub use error::{Error, Message, Result};
 pub use inspect::Inspection;
 pub use interface::{SignatureInfo, TensorInfo};
 pub use model::Model;
+pub use run::{OpProfile, Runner};
 pub use selection::{Input, Selection};

@@ -19,7 +19,7 @@ use litesmith_ir::{CoreOp, Result, bail};
 use litesmith_tensor::{DType, Tensor};
 
 pub use buffers::Buffers;
-pub use check::size as check_size;
+pub use check::{broadcast as broadcast_shapes, size as check_size};
 use check::{exactly, with_optional};
 pub use fast::clamp;
 pub use linear::Linear;

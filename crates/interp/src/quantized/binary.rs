@@ -1,0 +1,89 @@
+//! Integer kernels on two operands, which broadcast.
+
+use litesmith_core::eval;
+use litesmith_ir::{Activation, Binary, CoreOp, DType, Result, Tensor};
+use litesmith_kernels::Spread;
+
+use super::affine::{Affine, Quantized};
+use super::fixed_point::{Multiplier, scale};
+
+/// Each operand's steps above zero, times its factor.
+fn rescaled(operands: [Quantized; 2], factors: [f64; 2], headroom: i32) -> [Tensor; 2] {
+    [0, 1].map(|i| {
+        let (multiplier, mut steps) = (Multiplier::new(factors[i]), operands[i].steps());
+        steps.iter_mut().for_each(|x| *x = multiplier.apply(scale(*x, headroom)));
+        Tensor::new(operands[i].tensor.shape(), steps)
+    })
+}
+
+/// Combines int32 operands into steps of the result.
+fn combine([a, b]: &[Tensor; 2], result: Affine, function: &dyn Fn(i32, i32) -> i32) -> Result<Tensor> {
+    let shape = eval::broadcast_shapes(a.shape(), b.shape())?;
+    eval::check_size(DType::I32, &shape)?;
+    let (mut values, mut spare) = (vec![0; shape.iter().product()], [0; 1024]);
+    let (a, b) = (Spread::new(a.as_slice(), a.shape(), &shape), Spread::new(b.as_slice(), b.shape(), &shape));
+    for (start, values) in (0..).step_by(spare.len()).zip(values.chunks_mut(spare.len())) {
+        let mut other = [0; 1024];
+        let pairs = a.read(start, &mut spare[..values.len()]).iter().zip(b.read(start, &mut other[..values.len()]));
+        values.iter_mut().zip(pairs).for_each(|(value, (&a, &b))| *value = result.at(function(a, b)));
+    }
+    Ok(result.tensor(&shape, values))
+}
+
+/// `None` where LiteRT has no such kernel.
+pub fn binary(
+    kind: Binary,
+    activation: Activation,
+    operands: [Quantized; 2],
+    result: Option<Affine>,
+) -> Result<Option<Tensor>> {
+    let [a, b] = operands.map(|operand| operand.ty.scale);
+    let evaluate = |[a, b]: [&Tensor; 2]| Ok(eval::evaluate(&CoreOp::binary(kind), &[a, b])?.pop());
+    if kind.is_comparison() {
+        return evaluate(rescaled(operands, [a.into(), b.into()], 8).each_ref());
+    }
+    let Some(result) = result.filter(|result| result.storage.bits() <= 16) else { return Ok(None) };
+    let result = result.activated(activation);
+    // Terms are brought to a common scale, twice the larger, with room below for the bits that this would lose.
+    let common = f64::from(2.0 * a.max(b));
+    let aligned = |headroom| rescaled(operands, [a, b].map(|scale| f64::from(scale) / common), headroom);
+    let steps = || operands.map(|operand| Tensor::new(operand.tensor.shape(), operand.steps()));
+    let product = Multiplier::new(a * b / result.scale);
+    match kind {
+        Binary::Add | Binary::Sub => {
+            let headroom = if result.storage == DType::I16 { 15 } else { 20 };
+            let back = Multiplier::new(common / f64::from((1 << headroom) as f32 * result.scale));
+            let sign = if kind == Binary::Add { 1 } else { -1 };
+            combine(&aligned(headroom), result, &|a, b| back.apply(a.saturating_add(b.saturating_mul(sign))))
+        }
+        Binary::SquaredDifference => {
+            let headroom = if result.storage == DType::I16 { 0 } else { 7 };
+            let back = Multiplier::new(common * common / f64::from((1 << (2 * headroom)) as f32 * result.scale));
+            combine(&aligned(headroom), result, &|a, b| back.apply(a.saturating_sub(b).saturating_pow(2)))
+        }
+        Binary::Mul => combine(&steps(), result, &|a, b| product.apply(a.saturating_mul(b))),
+        Binary::Div => {
+            let rescale = Multiplier::new(a / (b * result.scale));
+            combine(&steps(), result, &|a, b| divide(a.saturating_mul(b.signum()), b.saturating_abs(), rescale))
+        }
+        Binary::Prelu => {
+            let same = Multiplier::new(a / result.scale);
+            combine(&steps(), result, &|x, alpha| {
+                if x >= 0 { same.apply(x) } else { product.apply(x.saturating_mul(alpha)) }
+            })
+        }
+        Binary::Maximum | Binary::Minimum if operands.iter().all(|operand| operand.ty.storage == result.storage) => {
+            return evaluate(operands.map(|operand| operand.tensor));
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// `divisor` is not negative.
+fn divide(dividend: i32, divisor: i32, rescale: Multiplier) -> i32 {
+    let reciprocal = Multiplier::reciprocal(divisor, 31);
+    let headroom = dividend.unsigned_abs().leading_zeros() as i32 - 1;
+    let quotient = Multiplier { exponent: headroom, ..reciprocal }.apply(dividend);
+    rescale.times_power_of_two(reciprocal.exponent - headroom).apply(quotient)
+}
