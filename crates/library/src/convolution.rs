@@ -22,7 +22,7 @@ pub struct Sliding {
 
 impl Sliding {
     /// The number of spatial axes, once all is checked.
-    fn rank(&self) -> Result<usize> {
+    pub(crate) fn rank(&self) -> Result<usize> {
         let rank = self.strides.len();
         ensure!(rank <= 3, "a window over {rank} axes is not supported; the most is 3");
         ensure!(self.dilations.len() == rank, "there are {rank} strides and {} dilations", self.dilations.len());

@@ -3,15 +3,22 @@
 mod activation;
 mod axes;
 mod convolution;
+pub mod ctc;
 mod diagonal;
 mod einsum;
 mod expr;
+pub mod gradient;
 pub mod image;
+pub mod linalg;
 mod numeric;
 mod philox;
+pub mod ragged;
 mod scatter;
+pub mod sequence;
 pub mod signal;
+pub mod sparse;
 pub mod special;
+pub mod windows;
 
 pub use activation::{scaled_elu, selu, softplus, softsign};
 pub use axes::{along_axis, insert_axes, merge_axes, pad_or_crop, split_axis, spread, with_axis_last};

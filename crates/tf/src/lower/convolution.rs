@@ -29,14 +29,20 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 /// The entries for the `rank` spatial axes, out of a list with one for every axis. The others must be `neutral`.
-fn spatial<T: Clone + PartialEq>(op: &SourceOp, all: &[T], rank: usize, neutral: T, what: &str) -> Result<Vec<T>> {
+pub(super) fn spatial<T: Clone + PartialEq>(
+    op: &SourceOp,
+    all: &[T],
+    rank: usize,
+    neutral: T,
+    what: &str,
+) -> Result<Vec<T>> {
     ensure!(all.len() == rank + 2, "this op needs {what} for {} axes, and has them for {}", rank + 2, all.len());
     let (channels, first) = if channel_axis(op)? == 1 { (1, 2) } else { (rank + 1, 1) };
     ensure!(all[0] == neutral && all[channels] == neutral, "{what} along the batch or the channels are not supported");
     Ok(all[first..first + rank].to_vec())
 }
 
-fn margins(op: &SourceOp, rank: usize) -> Result<Margins> {
+pub(super) fn margins(op: &SourceOp, rank: usize) -> Result<Margins> {
     match op.get::<String>("padding")?.as_str() {
         "SAME" => Ok(Margins::Implicit(Padding::Same)),
         "VALID" => Ok(Margins::Implicit(Padding::Valid)),

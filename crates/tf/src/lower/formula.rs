@@ -13,6 +13,7 @@ macro_rules! formula {
         litesmith_core::Rule::many($names, |b, op| {
             super::formula::lower(b, op, &|operands| {
                 let $op = op;
+                #[allow(unreachable_patterns, reason = "some ops take any number of operands")]
                 match *operands {
                     $operands => Ok(super::formula::Results::listed($body)),
                     _ => litesmith_ir::bail!("this op cannot have {} operands", operands.len()),

@@ -1,30 +1,37 @@
 //! What TensorFlow's ops mean in core ops, one family to a file.
 
 mod blocks;
+mod cells;
 mod control;
 mod convolution;
+mod counting;
 mod detection;
 mod diagonals;
 mod elementwise;
 mod formula;
+mod gradients;
 mod indexing;
 mod joining;
 mod layers;
+mod linalg;
 mod lists;
 mod marker;
 mod operands;
 mod pictures;
 mod plumbing;
 mod quantization;
+mod ragged;
 mod random;
 mod reductions;
 mod shapes;
 mod signal;
 mod slicing;
+mod sparse;
 mod special;
 mod state;
 mod stateless_random;
 mod unsupported;
+mod windows;
 
 use litesmith_core::{Builder, Dialect, Item, SourceOp};
 use litesmith_ir::{Result, Value, error};
@@ -34,29 +41,36 @@ pub const DIALECT: Dialect = Dialect {
     prefix: "tf",
     rules: &[
         blocks::RULES,
+        cells::RULES,
         control::RULES,
         convolution::RULES,
+        counting::RULES,
         detection::RULES,
         diagonals::RULES,
         elementwise::RULES,
+        gradients::RULES,
         indexing::RULES,
         joining::RULES,
         layers::RULES,
+        linalg::RULES,
         lists::RULES,
         marker::RULES,
         pictures::RULES,
         plumbing::RULES,
         quantization::RULES,
+        ragged::RULES,
         random::RULES,
         reductions::RULES,
         shapes::RULES,
         signal::RULES,
         slicing::RULES,
+        sparse::RULES,
         special::RULES,
         state::OPTIMIZER_RULES,
         state::TABLE_RULES,
         state::VARIABLE_RULES,
         stateless_random::RULES,
+        windows::RULES,
     ],
     prepare: state::prepare,
     fallback: unsupported::fallback,
