@@ -3,6 +3,7 @@
 mod convert;
 mod inspect;
 mod model_args;
+mod ops;
 mod opt;
 mod run;
 mod terminal;
@@ -31,6 +32,7 @@ enum Command {
     Run(run::Args),
     Opt(opt::Args),
     Inspect(inspect::Args),
+    Ops(ops::Args),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Ops(args) => ops::run(&args),
     };
     outcome.unwrap_or_else(|error| {
         terminal::report(&error);

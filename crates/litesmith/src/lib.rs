@@ -19,6 +19,7 @@ mod inputs;
 mod inspect;
 mod interface;
 mod model;
+mod ops;
 #[doc(hidden)]
 pub mod opt;
 mod passes;
@@ -33,4 +34,5 @@ pub use inspect::Inspection;
 pub use interface::{SignatureInfo, TensorInfo};
 pub use model::Model;
 pub use run::{OpProfile, Runner};
+pub use ops::{OpInfo, supported_ops};
 pub use selection::{Input, Selection};
