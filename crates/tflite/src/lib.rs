@@ -11,6 +11,8 @@ mod flexbuffer;
 mod lower;
 mod read;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use carried::is_kept_builtin;

@@ -7,6 +7,8 @@ mod encode;
 mod options;
 mod sparse;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

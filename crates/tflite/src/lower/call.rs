@@ -141,9 +141,15 @@ impl<'a> Call<'a> {
     /// Whether this use of the operator can be said in core ops.
     fn has_meaning(&self, b: &Builder) -> Result<bool> {
         let is_plain = self.activation_name()? == "NONE";
+        // The first hybrid models declare their signed weights as uint8.
+        let is_uint8 = |weights| b.ty(weights).is_quantized() && b.dtype(weights) == DType::U8;
+        let gives_floats = self.results.first().is_some_and(|ty| ty.dtype() == DType::F32);
+        let has_old_hybrid_weights = gives_floats && self.picked(&[1, 2]).into_iter().any(is_uint8);
         Ok(match self.builtin {
-            _ if !self.builtin.state_inputs(self.inputs.len()).is_empty() => true,
             B::CUSTOM => self.detection_options().is_some(),
+            _ if has_old_hybrid_weights => false,
+            _ if !self.builtin.state_inputs(self.inputs.len()).is_empty() => true,
+            B::LSTM => false,
             B::CONCATENATION | B::L2_NORMALIZATION => is_plain,
             B::CAST | B::BITCAST => !b.types_of(&self.present()).iter().chain(&self.results).any(Type::is_quantized),
             B::TOPK_V2 => self.result(1)?.dtype() == DType::I32,

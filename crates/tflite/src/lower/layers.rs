@@ -2,6 +2,7 @@
 
 use litesmith_core::Builder;
 use litesmith_ir::{CoreOp, DType, Dim, Interpolation, Padding, Reduction, Result, Value, ensure, error};
+use litesmith_library::{Expr, apply};
 
 use super::Call;
 use crate::schema::Builtin as B;
@@ -72,7 +73,7 @@ fn fully_connected(b: &mut Builder, call: &Call) -> Result<Value> {
         x = rows_of(b, x, &width)?;
     }
     if call.is_hybrid(b) && !call.flag("asymmetric_quantize_inputs")? {
-        (x, weights) = (rounded_rows(b, x, false)?, b.emit(CoreOp::Dequantize, &[weights])?);
+        (x, weights) = symmetric_operands(b, x, weights)?;
     }
     let operands = [vec![x, weights], call.picked(&[2])].concat();
     let product = call.emit(b, CoreOp::Dense { activation: call.activation()? }, &operands)?[0];
@@ -91,40 +92,23 @@ fn batch_matmul(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
         if std::mem::take(&mut transpose_a) {
             x = b.move_axis(x, -1, -2)?;
         }
-        (x, y) = (rounded_rows(b, x, false)?, b.emit(CoreOp::Dequantize, &[y])?);
+        (x, y) = symmetric_operands(b, x, y)?;
     }
     call.emit(b, CoreOp::MatMul { transpose_a, transpose_b }, &[x, y])
 }
 
 /// What is left of each row once a hybrid kernel has quantized it to 8 bits, with or without a zero point.
-pub(super) fn rounded_rows(b: &mut Builder, x: Value, has_zero_point: bool) -> Result<Value> {
-    let (least, greatest) = (b.reduce(Reduction::Min, x, &[-1], true)?, b.reduce(Reduction::Max, x, &[-1], true)?);
-    let (below, above) = (b.mul(least, -1.0)?, b.maximum(greatest, 0.0)?);
-    let below = b.maximum(below, 0.0)?;
-    let (range, steps) = if has_zero_point { (b.add(below, above)?, 255.0) } else { (b.maximum(below, above)?, 127.0) };
-    let (scale, is_zero) = (b.div(range, steps)?, b.equal(range, 0.0)?);
-    let scale = b.select(is_zero, 1.0, scale)?;
-    let mut steps = b.div(x, scale)?;
-    if has_zero_point {
-        let zero_point = b.div(below, scale)?;
-        let zero_point = b.sub(zero_point, 128.0)?;
-        let zero_point = round_away(b, zero_point)?;
-        let stored = b.add(steps, zero_point)?;
-        let stored = round_away(b, stored)?;
-        let stored = b.clamp(stored, -128.0, 127.0)?;
-        steps = b.sub(stored, zero_point)?;
-    } else {
-        steps = round_away(b, steps)?;
-    }
-    b.mul(steps, scale)
+pub(super) fn rounded_rows(x: Expr, has_zero_point: bool) -> Expr {
+    let [below, above] = [-x, x].map(|x| x.reduce(Reduction::Max, &[-1], true).maximum(0.0));
+    let scale = if has_zero_point { (below + above) / 255.0 } else { below.maximum(above) / 127.0 };
+    let scale = scale.equals(0.0).select(1.0, scale);
+    let zero_point = if has_zero_point { (below / scale - 128.0).round_away() } else { x.number(0.0) };
+    ((x / scale + zero_point).round_away().clamp(-128.0, 127.0) - zero_point) * scale
 }
 
-/// Rounds halves away from zero.
-fn round_away(b: &mut Builder, x: Value) -> Result<Value> {
-    let (sign, magnitude) = (b.sign(x)?, b.abs(x)?);
-    let magnitude = b.add(magnitude, 0.5)?;
-    let magnitude = b.floor(magnitude)?;
-    b.mul(sign, magnitude)
+/// The floats that a hybrid product without a zero point amounts to.
+fn symmetric_operands(b: &mut Builder, x: Value, weights: Value) -> Result<(Value, Value)> {
+    Ok((apply(b, x, |x| rounded_rows(x, false))?, b.emit(CoreOp::Dequantize, &[weights])?))
 }
 
 /// `TFLite_Detection_PostProcess`, which dequantizes its own inputs.

@@ -9,6 +9,7 @@ mod control;
 mod layers;
 mod movement;
 mod numeric;
+mod recurrent;
 mod resources;
 mod sparse;
 
@@ -68,6 +69,11 @@ const RULES: &[Rule] = &[
         "gather gather_nd embedding_lookup scatter_nd dynamic_update_slice one_hot where unique sparse_to_dense \
          matrix_diag matrix_set_diag",
         movement::indexing
+    ),
+    Rule::structural(
+        "lstm unidirectional_sequence_lstm bidirectional_sequence_lstm rnn unidirectional_sequence_rnn \
+         bidirectional_sequence_rnn svdf",
+        |cx, op| lower(cx, op, recurrent::recurrent),
     ),
     Rule::structural("custom", |cx, op| lower(cx, op, layers::detection))
         .limits("only TFLite_Detection_PostProcess can be run; the others are copied"),

@@ -2,6 +2,7 @@
 
 use litesmith_core::{Builder, normalize_axis};
 use litesmith_ir::{CoreOp, DType, Dim, Mirror, Result, Tensor, Value, ensure, error};
+use litesmith_library::{Band, set_diagonals, spread};
 
 use super::Call;
 use crate::schema::Builtin as B;
@@ -143,15 +144,7 @@ fn dilate(b: &mut Builder, mut x: Value, dilations: Value, filler: Value) -> Res
     let filler = b.reshape(filler, &[])?;
     for (axis, dilation) in b.constant_ints(dilations, "dilations")?.into_iter().enumerate() {
         ensure!((1..1 << 31).contains(&dilation), "a dilation of {dilation} is out of range");
-        let mut dims = b.dims(x)?;
-        let length = b.dim(x, axis as i64)? * dilation;
-        let mut paddings = vec![[Dim::Known(0), Dim::Known(0)]; dims.len() + 1];
-        paddings[axis + 1][1] = Dim::Known(dilation - 1);
-        let cells = b.expand_dims(x, axis as i64 + 1)?;
-        let cells = b.pad(cells, &paddings, Some(filler))?;
-        dims[axis] = length.clone();
-        x = b.reshape(cells, &dims)?;
-        x = b.narrow(x, axis as i64, 0i64, (length - Dim::Known(dilation - 1)).maximum(0i64))?;
+        x = spread(b, x, axis, dilation as usize - 1, Some(filler))?;
     }
     Ok(x)
 }
@@ -174,11 +167,12 @@ pub(super) fn indexing(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
         B::MATRIX_DIAG => {
             let diagonal = call.input(0)?;
             let (zero, size) = (b.zero(b.dtype(diagonal)), b.dim(diagonal, -1)?);
-            return Ok(vec![with_diagonal(b, zero, diagonal, [size.clone(), size])?]);
+            return Ok(vec![set_diagonals(b, zero, diagonal, Band::MAIN, &[size.clone(), size])?]);
         }
         B::MATRIX_SET_DIAG => {
             let x = call.input(0)?;
-            return Ok(vec![with_diagonal(b, x, call.input(1)?, [b.dim(x, -2)?, b.dim(x, -1)?])?]);
+            let size = [b.dim(x, -2)?, b.dim(x, -1)?];
+            return Ok(vec![set_diagonals(b, x, call.input(1)?, Band::MAIN, &size)?]);
         }
         _ => return Err(call.misplaced()),
     };
@@ -194,15 +188,4 @@ fn sparse_to_dense(b: &mut Builder, call: &Call) -> Result<Value> {
     let hits = b.emit(CoreOp::ScatterNd, &[indices, ones, shape])?;
     let is_hit = b.greater(hits, 0)?;
     b.select(is_hit, scattered, filler)
-}
-
-/// Matrices that have `diagonal` on their diagonal, and `rest` elsewhere.
-fn with_diagonal(b: &mut Builder, rest: Value, diagonal: Value, [rows, columns]: [Dim; 2]) -> Result<Value> {
-    let mut paddings = vec![[Dim::Known(0), Dim::Known(0)]; b.axis(diagonal, -1)?];
-    paddings.push([Dim::Known(0), rows.clone() - b.dim(diagonal, -1)?]);
-    let by_row = b.pad(diagonal, &paddings, None)?;
-    let (by_row, rows, columns) = (b.expand_dims(by_row, -1)?, b.iota(rows)?, b.iota(columns)?);
-    let rows = b.expand_dims(rows, -1)?;
-    let is_diagonal = b.equal(rows, columns)?;
-    b.select(is_diagonal, by_row, rest)
 }

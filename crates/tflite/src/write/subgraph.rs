@@ -338,9 +338,16 @@ const SHAPE_CHANGER: [usize; 2] = [1, 2];
 fn may_hide_shape_change(module: &Module, op: OpId) -> bool {
     let Some(&body) = module.regions(op).get(1) else { return false };
     let first = |value: Value| module.ty(value).dims.as_ref().map(|dims| dims.first().cloned());
-    let values = module.operands(op).iter().zip(module.arguments(body)).zip(module.yielded(body));
-    values.into_iter().any(|((&initial, &before), &after)| {
+    let size = |value| first(value).flatten().and_then(|dim| dim.size());
+    let mut may_hide = false;
+    for ((&initial, &before), &after) in
+        module.operands(op).iter().zip(module.arguments(body)).zip(module.yielded(body))
+    {
+        if size(initial).zip(size(after)).is_some_and(|(from, to)| from != to && from + to != 1) {
+            return false;
+        }
         let stays = before == after || (first(before).is_some() && first(before) == first(after));
-        !stays && first(initial).flatten().and_then(|dim| dim.size()).is_none_or(|size| size < 2)
-    })
+        may_hide |= !stays && size(initial).is_none_or(|size| size < 2);
+    }
+    may_hide
 }
