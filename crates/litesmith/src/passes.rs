@@ -32,8 +32,8 @@ pub(crate) const PASSES: &[Pass] = &[
     },
     Pass {
         name: "cse",
-        summary: "merges equal constants and ops, and skips reading variables whose value is at hand",
-        run: |module, _, _| infallible(module, passes::merge_common_subexpressions),
+        summary: "merges equal constants, ops and functions, and skips reading variables whose value is at hand",
+        run: |module, _, _| infallible(module, passes::merge_duplicates),
     },
     Pass {
         name: "control-flow",

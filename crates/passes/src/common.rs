@@ -74,12 +74,18 @@ fn ordered_operands(graph: &Graph, op: OpId) -> Vec<Value> {
     operands
 }
 
+/// Hashes what an op is, apart from its operands.
+pub fn hash_kind(graph: &Graph, op: OpId, hasher: &mut FxHasher) {
+    match graph.core_op(op) {
+        Some(CoreOp::Const { value }) => value.hash(hasher),
+        core => core.map(CoreOp::name).hash(hasher),
+    }
+}
+
 fn hash(graph: &Graph, op: OpId) -> u64 {
     let mut hasher = FxHasher::default();
-    match graph.core_op(op) {
-        Some(CoreOp::Const { value }) => value.hash(&mut hasher),
-        core => (core.map(CoreOp::name), ordered_operands(graph, op)).hash(&mut hasher),
-    }
+    hash_kind(graph, op, &mut hasher);
+    ordered_operands(graph, op).hash(&mut hasher);
     hasher.finish()
 }
 

@@ -1,9 +1,9 @@
 //! Branches and loops: what they hand through unchanged, and what a loop computes anew in every turn.
 
-use litesmith_ir::{BlockId, CoreOp, Graph, Module, OpId, Value};
-use rustc_hash::FxHashSet;
+use litesmith_ir::{Binary, BlockId, CoreOp, Graph, Module, OpId, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::view::{broadcast_dims, dims, divides, scalar};
+use crate::view::{binary, broadcast_dims, dims, divides, scalar};
 
 /// Replaces the branches whose condition is known, and bypasses the values that branches and loops leave unchanged.
 pub fn bypass_decided(module: &mut Module) {
@@ -40,13 +40,22 @@ fn simplify_branch(graph: &mut Graph, op: OpId) {
 
 fn simplify_loop(graph: &mut Graph, op: OpId) {
     let &[condition, body] = graph.regions(op) else { return };
+    let slot = |graph: &Graph, index: usize| {
+        [graph.arguments(condition), graph.arguments(body), graph.results(op)].map(|values| values[index])
+    };
+    // TensorFlow's loops count their turns twice.
+    let mut counters: FxHashMap<(Value, Value), usize> = FxHashMap::default();
     for index in 0..graph.operands(op).len() {
-        let (initial, next) = (graph.operands(op)[index], graph.yielded(body)[index]);
-        if next == graph.arguments(body)[index] || next == initial {
-            for value in [graph.arguments(condition)[index], graph.arguments(body)[index], graph.results(op)[index]] {
-                graph.replace_uses(value, initial);
+        let (initial, current, next) =
+            (graph.operands(op)[index], graph.arguments(body)[index], graph.yielded(body)[index]);
+        let replacements = match binary(graph, next, Binary::Add) {
+            _ if next == current || next == initial => [initial; 3],
+            Ok([counted, step]) if counted == current && graph.as_constant(step).is_some() => {
+                slot(graph, *counters.entry((initial, step)).or_insert(index))
             }
-        }
+            _ => continue,
+        };
+        slot(graph, index).into_iter().zip(replacements).for_each(|(old, new)| graph.replace_uses(old, new));
     }
 }
 

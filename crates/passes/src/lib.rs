@@ -15,12 +15,12 @@ mod layout;
 mod permutation;
 mod shapes;
 mod simplify;
+mod twins;
 mod view;
 
 use litesmith_core::{Log, Rewrite, rewrite};
 use litesmith_ir::{Module, Result};
 
-pub use crate::common::merge_common_subexpressions;
 pub use crate::dead::remove_dead_code;
 pub use crate::layout::choose_layouts;
 pub use crate::shapes::rebuild_shapes;
@@ -31,7 +31,8 @@ pub fn optimize(module: &mut Module, log: &mut Log) -> Result<()> {
     const MAX_ROUNDS: usize = 5;
     let earlier_remarks = log.remarks.len();
     tidy(module);
-    // Idioms are found before anything is fused, which could take away a piece of one.
+    apply(module, &[fuse::FIRST_REWRITES], log)?;
+    // Idioms are found before activations are fused, which could take away a piece of one.
     recognize_idioms(module, log)?;
     for _ in 0..MAX_ROUNDS {
         rebuild_shapes(module)?;
@@ -40,11 +41,18 @@ pub fn optimize(module: &mut Module, log: &mut Log) -> Result<()> {
         // Only what is still declined in the end is worth explaining.
         log.remarks.truncate(earlier_remarks);
         if !apply(module, &[simplify::REWRITES, idioms::REWRITES, fuse::REWRITES], log)? && !turned {
-            return Ok(());
+            break;
         }
     }
+    rewrite(module, &[simplify::LAST_REWRITES], log)?;
     tidy(module);
     Ok(())
+}
+
+/// Merges equal constants, ops and functions, and skips reading variables whose value is at hand.
+pub fn merge_duplicates(module: &mut Module) {
+    twins::merge_equal_functions(module);
+    common::merge_common_subexpressions(module);
 }
 
 /// Inlines decided branches, bypasses values that branches and loops leave alone, and moves invariants out of loops.
@@ -56,7 +64,7 @@ pub fn simplify_control_flow(module: &mut Module) {
 
 /// Removes identities, and merges chains of reshapes, transposes, casts, constants and slices.
 pub fn simplify(module: &mut Module, log: &mut Log) -> Result<()> {
-    apply(module, &[simplify::REWRITES], log).map(drop)
+    apply(module, &[simplify::REWRITES, &[simplify::LAST_REWRITES]], log).map(drop)
 }
 
 /// Simplifies, and recognizes GELU, softmax and other functions that are spelled out.
@@ -75,5 +83,5 @@ fn apply(module: &mut Module, groups: &[&[&[Rewrite]]], log: &mut Log) -> Result
 
 fn tidy(module: &mut Module) {
     simplify_control_flow(module);
-    merge_common_subexpressions(module);
+    merge_duplicates(module);
 }

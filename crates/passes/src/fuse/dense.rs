@@ -99,23 +99,24 @@ fn is_used_alike(graph: &Graph, weights: Value, root: OpId) -> bool {
     })
 }
 
-/// The dense layer that computes `value`, with its input taken from before a reshape that keeps the last axis.
-fn dense_before_reshape(graph: &Graph, value: Value) -> Match<Layer> {
-    let mut layer = Layer::of(graph, value)?;
-    matched(matches!(layer.op, CoreOp::Dense { .. }))?;
-    let x = reshaped(graph, layer.input)?;
-    matched(dims(graph, x)?.last() == dims(graph, layer.input)?.last())?;
-    layer.input = x;
-    Ok(layer)
-}
-
-/// A dense layer takes any rank, so the reshape in front of it can join the one behind.
+/// A dense layer takes any rank, so the reshapes on its two sides can be one, or none.
 fn reshapes_around_dense(b: &mut Builder, root: OpId) -> Rewritten {
     let result = b.result(root);
     let product = reshaped(b, result)?;
-    let layer = dense_before_reshape(b, product)?;
+    let mut layer = Layer::of(b, product)?;
+    matched(matches!(layer.op, CoreOp::Dense { .. }))?;
+    let (x, depth) = (reshaped(b, layer.input)?, b.dim(layer.input, -1)?);
     require(b.has_one_use(product), "the layer's result is used elsewhere")?;
-    let (product, to) = (layer.emit(b)?, dims(b, result)?.to_vec());
+    let mut to = b.dims(result)?;
+    if dims(b, x)?.last() != Some(&depth) {
+        let width = to.pop();
+        matched(width.as_ref() == dims(b, product)?.last() && width.is_some_and(|width| !width.is(0)))?;
+        to.push(depth);
+        layer.input = reshape_to(b, x, &to)?;
+        return Ok(vec![layer.emit(b)?]);
+    }
+    layer.input = x;
+    let product = layer.emit(b)?;
     Ok(vec![match reshape_to(b, product, &to) {
         Err(NoMatch) if b.core_op(root) == Some(&CoreOp::Reshape) => move_like(b, product, result)?,
         reshaped => reshaped?,

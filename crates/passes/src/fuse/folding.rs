@@ -8,8 +8,10 @@ use super::layer::{Layer, per_channel};
 use crate::affine::{Affine, MAX_MOVED_SHIFT, magnitude, require_smooth_users};
 use crate::view::*;
 
+pub const FOLD_INTO_LAYER: Rewrite = Rewrite::new("fold-into-layer", "add sub mul div neg", fold_into_layer);
+
 pub const REWRITES: &[Rewrite] = &[
-    Rewrite::new("fold-into-layer", "add sub mul div neg", fold_into_layer),
+    FOLD_INTO_LAYER,
     Rewrite::new("fold-into-next-layer", "conv depthwise_conv transpose_conv dense", fold_into_next_layer),
     Rewrite::new("scale-toward-layer", "mul div", scale_toward_layer),
     Rewrite::new("zero-bias", "conv depthwise_conv transpose_conv dense", zero_bias),

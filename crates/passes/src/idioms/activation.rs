@@ -87,14 +87,15 @@ fn gated_by(graph: &Graph, result: Value, t: Value) -> Match<(Unary, Value, f64)
     Err(miss)
 }
 
-/// `1 / (1 + exp(-x))`.
+/// `1 / (1 + exp(-x))`. The negation that this leaves cancels, or joins a layer.
 fn logistic(b: &mut Builder, root: OpId) -> Rewritten {
     let result = b.result(root);
     let [one, sum] = binary(b, result, Binary::Div)?;
     let (power, added) = with_scalar(b, sum, Binary::Add)?;
-    let negated = Affine::of(b, unary(b, power, Unary::Exp)?)?;
-    let (x, slope) = pure_scale(negated)?;
-    matched(scalar(b, one) == Some(1.0) && added == 1.0 && slope == Tensor::scalar(-1f32) && same_dims(b, x, result))?;
+    let negated = unary(b, power, Unary::Exp)?;
+    matched(scalar(b, one) == Some(1.0) && added == 1.0 && is_float32(b, result) && same_dims(b, negated, result))?;
+    require(b.has_one_use(sum) && b.has_one_use(power), "the exponential is used elsewhere")?;
+    let x = b.neg(negated)?;
     Ok(vec![b.logistic(x)?])
 }
 

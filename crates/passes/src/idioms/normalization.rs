@@ -4,6 +4,7 @@ use litesmith_core::Miss::NoMatch;
 use litesmith_core::{Builder, Rewrite, require};
 use litesmith_ir::{Binary, CoreOp, Graph, OpId, Reduction, Unary, Value};
 
+use crate::affine::MAX_MOVED_SHIFT;
 use crate::view::*;
 
 pub const REWRITES: &[Rewrite] = &[
@@ -56,10 +57,13 @@ fn log_softmax(b: &mut Builder, root: OpId) -> Rewritten {
     emit_along(b, CoreOp::LogSoftmax, x, axis)
 }
 
-/// A softmax subtracts the maximum by itself.
+/// Adding one number to a whole row changes nothing, be it the row's maximum or a moderate constant.
 fn shifted_softmax(b: &mut Builder, root: OpId) -> Rewritten {
     let (op, operands) = parts(b, root)?;
-    let x = unshifted(b, operands[0], rank(b, operands[0])?.checked_sub(1).ok_or(NoMatch)?)?;
+    let x = match with_scalar(b, operands[0], Binary::Add) {
+        Ok((x, shift)) if shift.abs() <= MAX_MOVED_SHIFT.into() => x,
+        _ => unshifted(b, operands[0], rank(b, operands[0])?.checked_sub(1).ok_or(NoMatch)?)?,
+    };
     Ok(vec![b.emit(op, &[x])?])
 }
 

@@ -15,6 +15,9 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite::new("move-of-fill", "reshape expand_dims squeeze transpose gather", move_of_fill),
 ];
 
+/// Operands of lower rank hide other patterns, so this comes when all else is done.
+pub const LAST_REWRITES: &[Rewrite] = &[Rewrite::new("implicit-unit-axes", "binary select", implicit_unit_axes)];
+
 /// What `value` only repeats, as broadcasting would.
 fn repeated(b: &Builder, value: Value) -> Match<Value> {
     match definition(b, value)? {
@@ -23,19 +26,19 @@ fn repeated(b: &Builder, value: Value) -> Match<Value> {
             let is_broadcast = dims(b, x)?.iter().zip(dims(b, value)?).all(|(from, to)| from.is(1) || from == to);
             matched(is_broadcast).map(|()| x)
         }
-        _ => {
-            let x = reshaped(b, value)?;
-            let added = dims(b, value)?.strip_suffix(dims(b, x)?).ok_or(NoMatch)?;
-            matched(added.iter().all(|dim| dim.is(1))).map(|()| x)
-        }
+        _ => Err(NoMatch),
     }
+}
+
+fn only_adds_leading_units(b: &Builder, before: Value, after: Value) -> bool {
+    let added = dims(b, after).ok().zip(dims(b, before).ok()).and_then(|(after, before)| after.strip_suffix(before));
+    added.is_some_and(|added| added.iter().all(|dim| dim.is(1)))
 }
 
 /// A broadcast or a tiling that repeats nothing is a reshape at most.
 fn idle_broadcast(b: &mut Builder, root: OpId) -> Rewritten {
     let (x, result) = (b.operands(root)[0], b.result(root));
-    let added = dims(b, result)?.strip_suffix(dims(b, x)?).ok_or(NoMatch)?;
-    matched(added.iter().all(|dim| dim.is(1)))?;
+    matched(only_adds_leading_units(b, x, result))?;
     Ok(vec![reshape_like(b, x, result)?])
 }
 
@@ -52,6 +55,21 @@ fn implicit_broadcast(b: &mut Builder, root: OpId) -> Rewritten {
             _ => continue,
         };
         if has_own_shape || broadcast_dims(b, &narrow).as_deref() == Some(dims(b, b.result(root))?) {
+            return Ok(vec![b.emit(op, &narrow)?]);
+        }
+    }
+    Err(NoMatch)
+}
+
+/// An elementwise op puts axes of size 1 in front of an operand by itself.
+fn implicit_unit_axes(b: &mut Builder, root: OpId) -> Rewritten {
+    let (op, operands) = parts(b, root)?;
+    for (index, &operand) in operands.iter().enumerate() {
+        let Ok(x) = reshaped(b, operand) else { continue };
+        let mut narrow = operands.clone();
+        narrow[index] = x;
+        let keeps_shape = broadcast_dims(b, &narrow).as_deref() == Some(dims(b, b.result(root))?);
+        if keeps_shape && b.has_one_use(operand) && only_adds_leading_units(b, x, operand) {
             return Ok(vec![b.emit(op, &narrow)?]);
         }
     }

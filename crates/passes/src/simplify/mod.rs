@@ -10,6 +10,8 @@ mod window;
 
 use litesmith_core::Rewrite;
 
+pub use self::broadcast::LAST_REWRITES;
+
 pub const REWRITES: &[&[Rewrite]] = &[
     broadcast::REWRITES,
     arithmetic::REWRITES,
