@@ -92,6 +92,15 @@ impl Operation {
     }
 }
 
+impl Argument {
+    /// For custom forms that give the names in one place and the types in another.
+    pub fn zip(names: Vec<String>, types: &[Type], offset: usize) -> Vec<Argument> {
+        let argument =
+            |(name, ty): (String, &Type)| Argument { name, ty: ty.clone(), location: Location::Unknown, offset };
+        names.into_iter().zip(types).map(argument).collect()
+    }
+}
+
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.name)?;

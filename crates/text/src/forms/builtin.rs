@@ -1,12 +1,12 @@
 //! Modules and functions.
 
-use litesmith_ir::{Attrs, Location, Result, Type};
+use litesmith_ir::{Attr, Attrs, Location, Result, Type};
 
 use super::pieces::Piece::*;
 use super::pieces::{Kind, TERMINATOR};
-use super::{Form, require};
+use super::{Form, generic, require};
 use crate::parse::Parser;
-use crate::print::{Printer, result_types_text, symbol_text, type_text};
+use crate::print::{Printer, quoted, result_types_text, symbol_text, type_text, types_text};
 use crate::signatures::VISIBILITY;
 use crate::syntax::{Argument, Block, Operation, function_type, function_type_parts, same_types, take};
 
@@ -21,7 +21,8 @@ pub fn form(name: &str) -> Option<Form> {
         "func.return" => TERMINATOR,
         "func.call" => CALL,
         "func.constant" => &[AttrDict, Bare("value", Kind::Symbol), ResultTypes(":")],
-        "func.call_indirect" => &[Code(parse_indirect_call, |_, _, _| None)],
+        "func.call_indirect" => &[Code(parse_indirect_call, generic)],
+        "vhlo.func_v1" => &[Code(parse_versioned_function, generic)],
         _ => return None,
     })
 }
@@ -154,4 +155,19 @@ fn parse_indirect_call(parser: &mut Parser, op: &mut Operation) -> Result<()> {
     parser.generic_form(op)?;
     op.operands.insert(0, callee);
     Ok(())
+}
+
+/// `@name(%x: type) -> (types) { ... } {attributes}`, whose name and type are VHLO's own attributes.
+fn parse_versioned_function(parser: &mut Parser, op: &mut Operation) -> Result<()> {
+    let name = parser.symbol()?;
+    let arguments = parser.list("()", Parser::argument)?;
+    parser.expect("->")?;
+    let results = parser.result_types()?;
+    let listed = |text: String| if text.is_empty() { "()".to_owned() } else { text };
+    let (inputs, results) = (types_text(arguments.iter().map(|argument| &argument.ty)), types_text(&results));
+    let ty = format!("#vhlo.type_v1<!vhlo.func_v1<({}) -> {}>>", listed(inputs), listed(results));
+    op.set_property("function_type", Attr::Other(ty));
+    op.set_property("sym_name", Attr::Other(format!("#vhlo.string_v1<{}>", quoted(name.as_bytes()))));
+    op.regions.push(parser.region(arguments)?);
+    parser.attr_dict(op)
 }

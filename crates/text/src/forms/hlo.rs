@@ -4,7 +4,7 @@ use litesmith_ir::{Attrs, DType, Element, Result, Type};
 
 use super::pieces::Piece::{self, *};
 use super::pieces::{I64, Kind, eat_key, integers, print_key};
-use super::{Form, hlo_products, hlo_regions, require};
+use super::{Form, hlo_products, hlo_regions, is_among, require};
 use crate::parse::{Parser, typed_int};
 use crate::print::{Printer, joined, result_types_text, type_text, types_text, value_type};
 use crate::syntax::{Operation, no_tensor, same_type, same_types, take};
@@ -20,10 +20,6 @@ const FUNCTIONAL: &str = "bitcast bitcast_convert dynamic_pad dynamic_reshape dy
 /// The other forms that MHLO shares. It writes the rest of its ops in the generic form.
 const SHARED: &str = "compare complex composite constant convolution create_token custom_call get_tuple_element \
     optimization_barrier partition_id reduce reduce_precision replica_id return select tuple while";
-
-fn is_among(names: &str, op: &str) -> bool {
-    names.split_ascii_whitespace().any(|name| name == op)
-}
 
 /// Operands, some keyed attributes, the other attributes, and the types.
 macro_rules! keyed {

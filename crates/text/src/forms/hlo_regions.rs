@@ -4,12 +4,12 @@ use litesmith_ir::{Attrs, Location, Result, Type};
 
 use super::pieces::Piece::*;
 use super::pieces::{I64, Kind};
-use super::{Form, require};
+use super::{Form, generic, require};
 use crate::parse::Parser;
 use crate::print::{Printer, joined, types_text};
 use crate::syntax::{Argument, Block, Operand, Operation, same_type, same_types};
 
-pub const SCAN: Form = &[Whole(parse_scan, |_, _, _| None)];
+pub const SCAN: Form = &[Whole(parse_scan, generic)];
 
 pub fn form(op: &str) -> Option<Form> {
     match op {
@@ -110,24 +110,13 @@ fn print_reduce(printer: &mut Printer, op: &Operation, attrs: &mut Attrs) -> Opt
 
 /// `(%i = %start) : type cond { ... } do { ... }`
 fn parse_while(parser: &mut Parser, op: &mut Operation) -> Result<()> {
-    let names = parser.list("()", |parser| {
-        let name = (parser.offset(), parser.value_name()?);
-        parser.expect("=")?;
-        op.operands.push(parser.operand()?);
-        Ok(name)
-    })?;
+    let names = parser.list("()", |parser| parser.assignment(op))?;
     if parser.eat(":") {
         op.types = parser.types()?;
     }
     parser.give_types(op, op.types.clone())?;
     parser.keyword_attr_dict(op)?;
-    let argument = |((offset, name), ty): ((usize, String), &Type)| Argument {
-        name,
-        ty: ty.clone(),
-        location: Location::Unknown,
-        offset,
-    };
-    let arguments: Vec<Argument> = names.into_iter().zip(&op.types).map(argument).collect();
+    let arguments = Argument::zip(names, &op.types, op.offset);
     for keyword in ["cond", "do"] {
         parser.expect_word(keyword)?;
         op.regions.push(parser.region(arguments.clone())?);

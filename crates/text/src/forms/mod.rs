@@ -1,5 +1,6 @@
 //! The custom forms of ops. A form is a list of pieces, each of which can be both parsed and printed.
 
+mod bodies;
 mod builtin;
 mod core;
 mod hlo;
@@ -7,6 +8,8 @@ mod hlo_products;
 mod hlo_regions;
 mod pieces;
 pub mod records;
+mod standard;
+mod tensorflow;
 
 use litesmith_ir::{Attrs, Result};
 
@@ -21,12 +24,16 @@ fn find(name: &str) -> Option<Form> {
     let (dialect, op) = name.split_once('.')?;
     match dialect {
         "core" => Some(core::form(op)),
-        "builtin" | "func" => builtin::form(name),
+        "builtin" | "func" | "vhlo" => builtin::form(name),
         "stablehlo" => hlo::stablehlo(op),
         "mhlo" => hlo::mhlo(op),
         "chlo" => hlo::chlo(op),
         "check" | "interpreter" => hlo::testing(name),
-        _ => None,
+        "tf_executor" => tensorflow::executor(op),
+        "tf_device" => tensorflow::device(op),
+        "tfl" => tensorflow::lite(op),
+        "tfr" => tensorflow::tfr(op),
+        _ => standard::form(name),
     }
 }
 
@@ -67,6 +74,15 @@ pub fn print(printer: &mut Printer, op: &Operation) -> Option<()> {
     require(has_room)?;
     let mut unwritten: Attrs = op.attrs.clone();
     form.iter().try_for_each(|piece| piece.print(printer, op, &mut unwritten))
+}
+
+fn is_among(names: &str, op: &str) -> bool {
+    names.split_ascii_whitespace().any(|name| name == op)
+}
+
+/// For a form that is read, and then written in the generic way.
+fn generic(_: &mut Printer, _: &Operation, _: &mut Attrs) -> Option<()> {
+    None
 }
 
 fn require(condition: bool) -> Option<()> {

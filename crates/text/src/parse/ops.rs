@@ -158,6 +158,14 @@ impl Parser<'_> {
         Ok(operands)
     }
 
+    /// `%argument = %initial`. The op gets the operand, and the caller the name.
+    pub fn assignment(&mut self, op: &mut Operation) -> Result<String> {
+        let name = self.value_name()?;
+        self.expect("=")?;
+        op.operands.push(self.operand()?);
+        Ok(name)
+    }
+
     /// `%name: type`, without the location that may follow.
     pub fn typed_name(&mut self) -> Result<Argument> {
         let (offset, name) = (self.offset(), self.value_name()?);

@@ -21,6 +21,8 @@ pub struct Printer {
     indent: usize,
     /// Whether the ops being printed stand directly in a function, where `func.` is implied.
     in_function: bool,
+    /// Whether the custom form that has just been written has given the location.
+    is_located: bool,
     /// Whether numbers are as short as can be, as in a core op's short form, or written as MLIR's tools do.
     terse: bool,
     /// The alignment and the values of each resource, for the end of the file.
@@ -37,7 +39,16 @@ pub fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 impl Printer {
     pub fn new(options: PrintOptions) -> Printer {
         let (out, resources) = (String::new(), BTreeMap::new());
-        Printer { out, options, indent: 0, in_function: false, terse: false, resources, failure: None }
+        Printer {
+            out,
+            options,
+            indent: 0,
+            in_function: false,
+            is_located: false,
+            terse: false,
+            resources,
+            failure: None,
+        }
     }
 
     pub fn file(mut self, module: &Operation) -> Result<String> {
@@ -83,7 +94,15 @@ impl Printer {
             self.generic_form(op);
         }
         self.in_function = in_function;
-        self.location(&op.location, &op.name);
+        if !std::mem::take(&mut self.is_located) {
+            self.location(&op.location, &op.name);
+        }
+    }
+
+    /// Ends the op that is being written with the location of the one that it wraps.
+    pub fn locate_as(&mut self, inner: &Operation) {
+        self.location(&inner.location, &inner.name);
+        self.is_located = true;
     }
 
     pub fn generic_form(&mut self, op: &Operation) {
@@ -178,8 +197,7 @@ impl Printer {
         self.location(&argument.location, "");
     }
 
-    /// What [`Printer::location`] would write.
-    pub fn location_text(&self, location: &Location, op_name: &str) -> Option<String> {
+    fn location_text(&self, location: &Location, op_name: &str) -> Option<String> {
         let quoted = |text: &str| quoted(text.as_bytes());
         match location {
             Location::Unknown => None,
@@ -199,7 +217,7 @@ impl Printer {
         }
     }
 
-    pub fn location(&mut self, location: &Location, op_name: &str) {
+    fn location(&mut self, location: &Location, op_name: &str) {
         if let Some(text) = self.location_text(location, op_name) {
             self.push(format!(" loc({text})"));
         }
