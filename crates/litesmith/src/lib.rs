@@ -33,6 +33,6 @@ pub use error::{Error, Message, Result};
 pub use inspect::Inspection;
 pub use interface::{SignatureInfo, TensorInfo};
 pub use model::Model;
-pub use run::{OpProfile, Runner};
 pub use ops::{OpInfo, supported_ops};
+pub use run::{OpProfile, Runner};
 pub use selection::{Input, Selection};

@@ -2,6 +2,7 @@
 
 mod core_ops;
 mod rule;
+mod twins;
 
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
@@ -20,7 +21,7 @@ const MAX_NESTING: usize = 100;
 /// Lowers the function of each signature. All the ops that stand in the way are reported at once.
 pub fn lower(source: &Module, dialects: &[&Dialect], log: &mut Log) -> Result<Module> {
     let mut target = Module::default();
-    (target.signatures, target.attrs) = (source.signatures.clone(), source.attrs.clone());
+    (target.signatures, target.attrs) = (twins::merged_signatures(source), source.attrs.clone());
     (target.variables, target.tables) = (source.variables.clone(), source.tables.clone());
     let mut cx = Lowering {
         source,
@@ -69,7 +70,7 @@ impl<'a> Lowering<'a> {
     /// `None` if a rule asked to start over.
     fn lower_signatures(&mut self) -> Option<()> {
         let mut functions: Vec<Function> = Vec::new();
-        for signature in &self.source.signatures {
+        for signature in self.signatures.clone() {
             if functions.iter().any(|function| function.name == signature.function) {
                 continue;
             }

@@ -10,6 +10,7 @@ use super::ImportOptions;
 use super::flow::{Edge, Flow, Node, split_tensor_name};
 use super::inline::inline_calls;
 use super::reader::Reader;
+use super::state::Loader;
 
 const DEFAULT_KEY: &str = "serving_default";
 
@@ -50,6 +51,7 @@ struct Plan {
 }
 
 pub fn entries(
+    loader: &mut Loader,
     reader: &Reader,
     signatures: &BTreeMap<String, SignatureDef>,
     options: &ImportOptions,
@@ -60,7 +62,7 @@ pub fn entries(
     let within_signatures =
         options.input_names().all(is_input) && options.outputs.iter().map(String::as_str).all(is_output);
     if plans.is_empty() || !within_signatures {
-        return Ok(vec![cut(reader, plans, options)?]);
+        return Ok(vec![cut(loader, reader, plans, options)?]);
     }
     if !options.outputs.is_empty() {
         for plan in &mut plans {
@@ -121,7 +123,7 @@ fn ports(infos: &BTreeMap<String, TensorInfo>) -> Vec<Port> {
 }
 
 /// An entry between tensors that the user names. A signature lends its own names, and whichever end is not given.
-fn cut(reader: &Reader, mut signatures: Vec<Plan>, options: &ImportOptions) -> Result<Entry> {
+fn cut(loader: &mut Loader, reader: &Reader, mut signatures: Vec<Plan>, options: &ImportOptions) -> Result<Entry> {
     let in_main_graph =
         options.input_names().chain(options.outputs.iter().map(String::as_str)).all(|name| reader.has(name));
     let base = match signatures.iter().position(|plan| plan.key == DEFAULT_KEY || signatures.len() == 1) {
@@ -165,6 +167,7 @@ fn cut(reader: &Reader, mut signatures: Vec<Plan>, options: &ImportOptions) -> R
         return connect(reader, reader.main_graph(plan.tensors())?, plan, options);
     }
     let mut flow = reader.main_graph(base.tensors().chain(plan.tensors().filter(|tensor| reader.has(tensor))))?;
+    loader.note_resources(&flow)?;
     inline_calls(&mut flow, reader)?;
     if let Some(name) = plan.tensors().find(|name| flow.named(split_tensor_name(name).0).next().is_none()) {
         let ports = base.inputs.iter().chain(&base.outputs).map(|port| port.name.as_str());

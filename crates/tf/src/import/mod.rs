@@ -57,9 +57,9 @@ pub fn import(path: &Path, options: &ImportOptions) -> Result<Module> {
     let graph = source.meta.graph_def.take().ok_or_else(|| damaged("it holds no graph"))?;
     let op_list = source.meta.meta_info_def.as_ref().map(|info| info.stripped_op_list.clone());
     let reader = Reader::new(graph, op_list.unwrap_or_default())?;
-    let entries = interface::entries(&reader, &source.meta.signature_def, options)?;
+    let mut loader = Loader::new(&reader, &source)?;
+    let entries = interface::entries(&mut loader, &reader, &source.meta.signature_def, options)?;
 
-    let loader = Loader::new(&reader, &source)?;
     let (module, pending, seen) = Default::default();
     let mut importer = Importer { reader: &reader, loader, module, pending, seen };
     for mut entry in entries {

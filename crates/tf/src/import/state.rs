@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 
 use litesmith_formats::map_file;
 use litesmith_formats::tensorflow::Checkpoint;
-use litesmith_formats::tensorflow::proto::{AssetFileDef, MetaGraphDef};
+use litesmith_formats::tensorflow::proto::{AssetFileDef, MetaGraphDef, SaveSliceInfoDef, VariableDef};
 use litesmith_ir::{Attr, Attrs, Constant, DType, Diagnostic, Result, Tensor, Variable, ensure, error};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,6 +24,8 @@ pub struct Loader<'a> {
     checkpoint: Option<Checkpoint>,
     objects: Option<ObjectGraph>,
     assets: Vec<AssetFileDef>,
+    /// By the name of its node, where each part of a partitioned variable lies.
+    partitions: FxHashMap<String, SaveSliceInfoDef>,
     pub variables: Vec<Variable>,
     /// The nodes that `variables` came from.
     variable_nodes: FxHashSet<String>,
@@ -56,13 +58,35 @@ impl<'a> Loader<'a> {
         for asset in older.iter().flat_map(|list| &list.value).filter(|_| meta.asset_file_def.is_empty()) {
             assets.push(decode(&asset.value, "the entry of an asset")?);
         }
+        let mut partitions = FxHashMap::default();
+        let listed = meta.collection_def.get("variables").and_then(|entry| entry.bytes_list.as_ref());
+        for encoded in listed.iter().flat_map(|list| &list.value).filter(|_| meta.saver_def.is_none()) {
+            let VariableDef { variable_name, save_slice_info_def } = decode(encoded, "the entry of a variable")?;
+            partitions.extend(save_slice_info_def.map(|part| (split_tensor_name(&variable_name).0.to_owned(), part)));
+        }
         let (variables, variable_nodes, unfilled, files) = Default::default();
-        Ok(Loader { reader, source, checkpoint, objects, assets, variables, variable_nodes, unfilled, files })
+        Ok(Loader {
+            reader,
+            source,
+            checkpoint,
+            objects,
+            assets,
+            partitions,
+            variables,
+            variable_nodes,
+            unfilled,
+            files,
+        })
     }
 
     /// Takes note of the variables and tables of a part of the main graph, and feeds it what a loader would.
     pub fn bind(&mut self, flow: &mut Flow) -> Result<()> {
         self.feed_paths(flow);
+        self.note_resources(flow)
+    }
+
+    /// The object graph binds variables to calls, so this must see a graph before its calls are inlined.
+    pub fn note_resources(&mut self, flow: &Flow) -> Result<()> {
         let mut keys = FxHashMap::default();
         for (objects, node) in
             self.objects.iter().flat_map(|objects| flow.nodes.iter().map(move |node| (objects, node)))
@@ -79,8 +103,7 @@ impl<'a> Loader<'a> {
                 continue;
             }
             let ty = declared_type(&node.attrs).map_err(|error| error.at(&node.location()))?;
-            let saved = keys.get(&index).zip(self.checkpoint.as_ref());
-            let initial = saved.map(|(key, checkpoint)| checkpoint.tensor(key)).transpose()?;
+            let initial = self.saved_value(&node.name, keys.get(&index).copied())?;
             if let Some(value) =
                 initial.as_ref().filter(|value| value.dtype() != ty.dtype() || !ty.admits(value.shape()))
             {
@@ -91,6 +114,24 @@ impl<'a> Loader<'a> {
             self.variables.push(Variable { name: resource_name(&node.attrs, &node.name), ty, initial });
         }
         Ok(())
+    }
+
+    /// A variable's value, by the object graph's key for it. A graph without a saver stores each under its own name.
+    fn saved_value(&self, node: &str, key: Option<&str>) -> Result<Option<Constant>> {
+        let Some(checkpoint) = &self.checkpoint else { return Ok(None) };
+        match (key, self.partitions.get(node)) {
+            (Some(key), _) => checkpoint.tensor(key).map(Some),
+            _ if self.source.meta.saver_def.is_some() => Ok(None),
+            (None, Some(part)) => {
+                let extents = part
+                    .var_offset
+                    .iter()
+                    .zip(&part.var_shape)
+                    .map(|(&start, &length)| (start as usize, length as usize));
+                sliced(checkpoint.tensor(&part.full_name)?, extents.collect()).map(Some)
+            }
+            (None, None) => checkpoint.contains(node).then(|| checkpoint.tensor(node)).transpose(),
+        }
     }
 
     /// Assets are known by their file names, and the checkpoint by no name at all.
@@ -264,18 +305,18 @@ fn missing_checkpoint(prefix: &Path) -> Diagnostic {
 fn restored_slice(whole: Constant, spec: &str) -> Result<Constant> {
     let Some((_, extents)) = spec.rsplit_once(' ') else { return Ok(whole) };
     let extent = |(text, &size): (&str, &usize)| match text.split_once(',') {
-        Some((start, length)) => {
-            let (start, length): (usize, usize) = start.parse().ok().zip(length.parse().ok())?;
-            (start.checked_add(length)? <= size).then_some((start, length))
-        }
+        Some((start, length)) => start.parse().ok().zip(length.parse().ok()),
         None => (text == "-").then_some((0, size)),
     };
-    let parsed: Vec<(usize, usize)> = extents.split(':').zip(whole.shape()).map_while(extent).collect();
-    ensure!(
-        parsed.len() == whole.shape().len(),
-        "the slice `{spec}` does not fit the checkpoint's {:?}",
-        whole.shape()
-    );
-    let (starts, lengths): (Vec<usize>, Vec<usize>) = parsed.into_iter().unzip();
+    let extents = extents.split(':').zip(whole.shape()).map_while(extent).collect();
+    sliced(whole, extents)
+}
+
+/// `extents` has a start and a length for each axis.
+fn sliced(whole: Constant, extents: Vec<(usize, usize)>) -> Result<Constant> {
+    let is_inside = |(&(start, length), &size): (&(usize, usize), &usize)| start <= size && length <= size - start;
+    let fits = extents.len() == whole.shape().len() && extents.iter().zip(whole.shape()).all(is_inside);
+    ensure!(fits, "a part of a partitioned variable does not fit the checkpoint's shape, {:?}", whole.shape());
+    let (starts, lengths): (Vec<usize>, Vec<usize>) = extents.into_iter().unzip();
     Ok(whole.sliced(&starts, &lengths))
 }

@@ -25,7 +25,7 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("IsInf", |b, op| library::is_infinite(b, op.input(0)?)),
     Rule::one("IsFinite", |b, op| library::is_finite(b, op.input(0)?)),
     Rule::one("Add AddV2", |b, op| binary(b, op, Binary::Add)).limits("no strings"),
-    Rule::one("AddN AccumulateNV2", add_all),
+    Rule::one("AccumulateNV2", add_all),
     Rule::one("Sub", |b, op| binary(b, op, Binary::Sub)),
     Rule::one("Mul", |b, op| binary(b, op, Binary::Mul)),
     Rule::one("Div RealDiv", |b, op| binary(b, op, Binary::Div)),

@@ -42,24 +42,7 @@ pub(super) const RULES: &[Rule] = &[
     })
     .transparent()
     .limits("no recursion"),
-    Rule::structural("OptionalFromValue", |_, op| Ok(vec![Item::new_handle(Optional(Some(op.items.clone())))])).pure(),
-    Rule::structural("OptionalNone", |_, _| Ok(vec![Item::new_handle(Optional(None))])).pure(),
-    Rule::structural("OptionalHasValue", |cx, op| {
-        let has_value = op.item(0)?.handle::<Optional>("an optional value")?.0.is_some();
-        Ok(vec![Item::Tensor(cx.constant(litesmith_ir::Tensor::scalar(has_value)))])
-    })
-    .pure()
-    .limits(KNOWN_OPTIONAL),
-    Rule::structural("OptionalGetValue", |_, op| {
-        op.item(0)?.handle::<Optional>("an optional value")?.0.clone().ok_or_else(|| error!("the optional value is empty"))
-    })
-    .pure()
-    .limits(KNOWN_OPTIONAL),
 ];
-
-const KNOWN_OPTIONAL: &str = "which value it holds must be known at conversion";
-
-struct Optional(Option<Vec<Item>>);
 
 fn first_operand(_: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
     Ok(vec![op.item(0)?.clone()])

@@ -20,7 +20,6 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("BroadcastTo", |b, op| shaped(b, CoreOp::BroadcastTo, op.input(0)?, op.input(1)?)),
     Rule::one("Fill", fill),
     Rule::one("Empty", empty),
-    Rule::one("ZerosLike", |b, op| filled_like(b, op.input(0)?, Builder::zero)),
     Rule::one("OnesLike", ones_like),
     Rule::one("Range", |b, op| b.emit(CoreOp::Range, &op.all_inputs()?)),
     Rule::one("LinSpace", evenly_spaced),
@@ -88,7 +87,7 @@ fn empty(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     shaped(b, CoreOp::BroadcastTo, zero, op.input(0)?)
 }
 
-fn filled_like(b: &mut Builder, x: Value, scalar: fn(&mut Builder, DType) -> Value) -> Result<Value> {
+pub(super) fn filled_like(b: &mut Builder, x: Value, scalar: fn(&mut Builder, DType) -> Value) -> Result<Value> {
     let (value, shape) = (scalar(b, b.dtype(x)), b.shape_of(x)?);
     b.emit(CoreOp::BroadcastTo, &[value, shape])
 }

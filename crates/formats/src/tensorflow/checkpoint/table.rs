@@ -77,3 +77,38 @@ fn block_entries(block: &Bytes) -> Option<Vec<(Vec<u8>, Bytes)>> {
     }
     Some(entries)
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::encoding::encode_varint;
+
+    use super::*;
+
+    /// Appends a compressed block of `(shared, rest of the key, value)` entries, and returns its handle.
+    fn append_block(file: &mut Vec<u8>, entries: &[(u8, &[u8], &[u8])]) -> Vec<u8> {
+        let entry = |&(shared, key, value): &(u8, &[u8], &[u8])| {
+            [&[shared, key.len() as u8, value.len() as u8], key, value].concat()
+        };
+        let block: Vec<u8> = entries.iter().flat_map(entry).chain([0, 0, 0, 0, 1, 0, 0, 0]).collect();
+        let mut stored = snap::raw::Encoder::new().compress_vec(&block).unwrap();
+        let mut handle = Vec::new();
+        [file.len(), stored.len()].into_iter().for_each(|number| encode_varint(number as u64, &mut handle));
+        stored.push(1);
+        file.extend(&stored);
+        file.extend(crc32c::crc32c(&stored).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes());
+        handle
+    }
+
+    #[test]
+    fn compressed_blocks_and_shared_prefixes_are_read() {
+        let mut file = Vec::new();
+        let first = append_block(&mut file, &[(0, b"dense/bias", b"1"), (6, b"kernel", b"2")]);
+        let second = append_block(&mut file, &[(0, b"step", b"3")]);
+        let mut footer =
+            [append_block(&mut file, &[]), append_block(&mut file, &[(0, b"e", &first), (0, b"t", &second)])].concat();
+        footer.resize(FOOTER_BYTES - MAGIC.len(), 0);
+        let entries = read(&[file, footer, MAGIC.to_vec()].concat().into()).unwrap();
+        assert!(entries.keys().eq([&b"dense/bias"[..], b"dense/kernel", b"step"]));
+        assert!(entries.values().eq(["1", "2", "3"]));
+    }
+}

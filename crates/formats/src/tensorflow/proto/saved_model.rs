@@ -98,13 +98,24 @@ pub struct AnyMessage {
     pub value: Bytes,
 }
 
-/// An entry of the `variables` and `local_variables` collections.
+/// An entry of the `variables` collection.
 #[derive(Clone, PartialEq, Message)]
 pub struct VariableDef {
     #[prost(string, tag = "1")]
     pub variable_name: String,
-    #[prost(string, tag = "2")]
-    pub initializer_name: String,
+    #[prost(message, optional, tag = "4")]
+    pub save_slice_info_def: Option<SaveSliceInfoDef>,
+}
+
+/// Where a part of a partitioned variable lies in the whole.
+#[derive(Clone, PartialEq, Message)]
+pub struct SaveSliceInfoDef {
+    #[prost(string, tag = "1")]
+    pub full_name: String,
+    #[prost(uint64, repeated, tag = "3")]
+    pub var_offset: Vec<u64>,
+    #[prost(uint64, repeated, tag = "4")]
+    pub var_shape: Vec<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -22,15 +22,20 @@ pub struct List {
     pub grows: bool,
 }
 
-/// How a list is held: `None` if it is blank, or for each axis of an element its size, or `None` if that is ragged.
+/// How a list is held.
 #[derive(Clone, PartialEq)]
-pub struct Layout(PartialShape);
+pub struct Layout {
+    /// `None` if the list is blank, or for each axis of an element its size, or `None` if that is ragged.
+    axes: PartialShape,
+    dtype: DType,
+}
 
 impl Layout {
     /// A layout that both can be given. A blank list must be filled with zeros for that, here, so an axis whose size
     /// cannot be computed here becomes ragged.
     pub fn joined(&self, b: &mut Builder, other: &Layout) -> Result<Layout> {
-        Ok(Layout(match (&self.0, &other.0) {
+        let dtype = if self.axes.is_some() { self.dtype } else { other.dtype };
+        let axes = match (&self.axes, &other.axes) {
             (Some(first), Some(second)) => {
                 same_rank(first.len(), second.len())?;
                 Some(first.iter().zip(second).map(|(a, b)| b.as_ref().and(a.clone())).collect())
@@ -39,12 +44,13 @@ impl Layout {
                 Some(axes.iter().map(|size| size.clone().filter(|size| b.dim_value(size).is_ok())).collect())
             }
             (None, None) => None,
-        }))
+        };
+        Ok(Layout { axes, dtype })
     }
 
     /// Whether a list of this layout can be given the other.
     pub fn fits(&self, other: &Layout) -> bool {
-        match (&self.0, &other.0) {
+        match (&self.axes, &other.axes) {
             (Some(own), Some(other)) => {
                 own.len() == other.len() && own.iter().zip(other).all(|(a, b)| a.is_some() || b.is_none())
             }
@@ -157,13 +163,14 @@ impl List {
     }
 
     fn aligned(&self, b: &mut Builder, other: &List) -> Result<[List; 2]> {
-        let layout = match (self.layout(b)?.0, other.layout(b)?.0) {
+        let axes = match (self.layout(b)?.axes, other.layout(b)?.axes) {
             (Some(first), Some(second)) => {
                 same_rank(first.len(), second.len())?;
-                Layout(Some(first.into_iter().zip(second).map(|(a, b)| a.filter(|a| Some(a) == b.as_ref())).collect()))
+                Some(first.into_iter().zip(second).map(|(a, b)| a.filter(|a| Some(a) == b.as_ref())).collect())
             }
-            (first, second) => Layout(first.or(second)),
+            (first, second) => first.or(second),
         };
+        let layout = Layout { axes, dtype: b.dtype(self.rows) };
         let mut lists = [self.conformed(b, &layout)?, other.conformed(b, &layout)?];
         let (first, second) = (b.dims(lists[0].rows)?, b.dims(lists[1].rows)?);
         let mut dims: Vec<Dim> = first.iter().zip(&second).map(|(a, b)| a.maximum(b)).collect();
@@ -177,16 +184,17 @@ impl List {
     pub fn layout(&self, b: &Builder) -> Result<Layout> {
         let dims = b.dims(self.rows).map_err(|_| error!("the rank of a list's elements must not change"))?;
         let uniform = |(sizes, dim): (&Option<Value>, &Dim)| sizes.is_none().then(|| dim.clone());
-        Ok(Layout(self.sizes.as_ref().map(|sizes| sizes.iter().zip(&dims[1..]).map(uniform).collect())))
+        let axes = self.sizes.as_ref().map(|sizes| sizes.iter().zip(&dims[1..]).map(uniform).collect());
+        Ok(Layout { axes, dtype: b.dtype(self.rows) })
     }
 
     /// The same list in a layout that its own [`Layout::fits`].
     pub fn conformed(&self, b: &mut Builder, layout: &Layout) -> Result<List> {
-        let Some(axes) = &layout.0 else { return Ok(self.clone()) };
+        let Some(axes) = &layout.axes else { return Ok(self.clone()) };
         let (mut rows, length) = (self.rows, self.length(b)?);
         if self.is_blank() {
             let element = axes.iter().map(|size| size.clone().unwrap_or(Dim::Known(0)));
-            let zero = b.zero(b.dtype(rows));
+            let zero = b.zero(layout.dtype);
             rows = b.broadcast_to(zero, &std::iter::once(length.clone()).chain(element).collect::<Vec<_>>())?;
         }
         let mut sizes = self.sizes.clone().unwrap_or_else(|| vec![None; axes.len()]);
@@ -198,25 +206,40 @@ impl List {
         Ok(List { rows, sizes: Some(sizes), ..self.clone() })
     }
 
-    /// Drops elements from the end, or adds unwritten ones.
-    pub fn resized(&self, b: &mut Builder, length: &Dim) -> Result<List> {
-        if self.is_blank() {
-            let blank = List::blank(b, b.dtype(self.rows), length.clone(), None)?;
-            return Ok(List { rows: blank.rows, ..self.clone() });
-        }
+    pub fn zeroed(&self, b: &mut Builder) -> Result<List> {
+        Ok(List { rows: b.full(b.dtype(self.rows), &b.dims(self.rows)?, 0.0)?, ..self.clone() })
+    }
+
+    /// The sums of the elements of two lists of one length.
+    pub fn added(&self, b: &mut Builder, other: &List) -> Result<List> {
+        let [own, other] = self.aligned(b, other)?;
+        let sizes = own.zip(b, &other, |b, own, other| b.maximum(own, other))?.sizes;
+        Ok(List { rows: b.add(own.rows, other.rows)?, sizes, ..own })
+    }
+
+    /// Adds unwritten elements at the end.
+    fn extended(&self, b: &mut Builder, count: &Dim) -> Result<List> {
         self.map(b, |b, part| {
             let mut dims = b.dims(part)?;
-            dims[0] = dims[0].maximum(length);
-            let long_enough = grown(b, part, &dims)?;
-            b.narrow(long_enough, 0, 0, length.clone())
+            dims[0] = &dims[0] + count;
+            grown(b, part, &dims)
         })
+    }
+
+    /// Drops elements from the end, or adds unwritten ones.
+    pub fn resized(&self, b: &mut Builder, length: &Dim) -> Result<List> {
+        let own = self.length(b)?;
+        let missing = if length.is_at_most(&own) { Dim::Known(0) } else { own.maximum(length) - &own };
+        self.extended(b, &missing)?.map(b, |b, part| b.narrow(part, 0, 0, length.clone()))
     }
 
     /// The list, made as long as an element at the scalar `index` needs.
     pub fn reaching(&self, b: &mut Builder, index: Value) -> Result<List> {
         let (end, length) = (b.add(index, 1)?, self.length(b)?);
-        let length = length.maximum(as_size(b, end)?);
-        self.resized(b, &length)
+        let length = b.dim_value(&length)?;
+        let missing = b.sub(end, length)?;
+        let missing = as_size(b, missing)?;
+        self.extended(b, &missing)
     }
 
     /// A blank list reads as zeros, if the shape of its elements is declared here or at the reading op.
@@ -233,7 +256,8 @@ impl List {
             )
             .help("give the TensorArray a full `element_shape`"));
         }
-        let list = if self.is_blank() { self.conformed(b, &Layout(declared.clone()))? } else { self.clone() };
+        let layout = Layout { axes: declared.clone(), dtype: b.dtype(self.rows) };
+        let list = if self.is_blank() { self.conformed(b, &layout)? } else { self.clone() };
         Ok(List { declared, ..list })
     }
 

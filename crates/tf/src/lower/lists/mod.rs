@@ -8,6 +8,7 @@ use litesmith_ir::{CoreOp, DType, Dim, Reduction, Result, Value, ensure};
 
 use super::delegate;
 use super::plumbing::nothing;
+use super::shapes::filled_like;
 use crate::conventions::declared_dims;
 pub(super) use list::{Layout, List};
 use list::{PartialShape, as_size};
@@ -47,7 +48,10 @@ pub(super) const RULES: &[Rule] = &[
         let list = readable(cx, op, 1)?;
         let last = list.length(cx)? - 1;
         let index = cx.dim_value(&last)?;
-        Ok(vec![Item::new_handle(list.resized(cx, &last.maximum(0))?), Item::Tensor(list.element(cx, index)?)])
+        Ok(vec![
+            Item::new_handle(list.map(cx, |b, part| b.narrow(part, 0, 0, last.clone()))?),
+            Item::Tensor(list.element(cx, index)?),
+        ])
     }),
     rule("TensorListResize", |cx, op| {
         let length = as_size(cx, op.input(1)?)?;
@@ -87,6 +91,26 @@ pub(super) const RULES: &[Rule] = &[
     rule("TensorArrayConcatV3", |cx, op| Ok(Item::from_values(&list(op, 1)?.readable(cx, None)?.concatenated(cx)?))),
     rule("TensorArraySizeV3", |cx, op| length(cx, list(op, 1)?)),
     rule("TensorArrayCloseV3", nothing),
+    // The gradient of a branch passes values on as optionals, which are lists of one element or none.
+    rule("OptionalFromValue", |cx, op| handle(List::of_one(cx, op.inputs::<1>()?[0])?)).limits("holds one tensor"),
+    rule("OptionalNone", |cx, _| handle(List::blank(cx, DType::F32, Dim::Known(0), None)?)),
+    rule("OptionalGetValue", |cx, op| {
+        let first = cx.int(0);
+        tensor(list(op, 0)?.readable(cx, None)?.element(cx, first)?)
+    }),
+    rule("OptionalHasValue", |cx, op| {
+        let length = length(cx, list(op, 0)?)?[0].tensor()?;
+        tensor(cx.greater(length, 0)?)
+    }),
+    // The gradient of a loop uses these two on lists.
+    rule("ZerosLike", |cx, op| match op.item(0)?.as_handle::<List>() {
+        Some(list) => handle(list.zeroed(cx)?),
+        None => tensor(filled_like(cx, op.input(0)?, Builder::zero)?),
+    }),
+    rule("AddN", |cx, op| match op.item(0)?.as_handle::<List>() {
+        Some(first) => handle((1..op.items.len()).try_fold(first.clone(), |sum, term| sum.added(cx, list(op, term)?))?),
+        None => tensor(delegate(cx, op, "AccumulateNV2", &op.all_inputs()?)?),
+    }),
 ];
 
 fn list<'a>(op: &'a SourceOp, index: usize) -> Result<&'a List> {

@@ -110,15 +110,14 @@ fn slot<'a>(cx: &'a mut Lowering, variable: &Item) -> Result<&'a mut Slot> {
 }
 
 impl Slot {
+    fn unsaved(&self) -> Diagnostic {
+        error!("the variable `{}` has no saved value", self.name)
+            .help("convert the SavedModel, or the .meta file beside the checkpoint, or freeze the graph first")
+    }
+
     fn first_value(&self) -> Result<Constant> {
-        let help = "convert the SavedModel, or the .meta file beside the checkpoint, or freeze the graph first";
-        match &self.initial {
-            Some(Ok(value)) => Ok(value.clone()),
-            Some(Err(cause)) => Err(error!("the variable `{}` has no saved value", self.name)
-                .note(format!("its initializer is {}, but {}", cause.location(), cause.message()))
-                .help(help)),
-            None => Err(error!("the variable `{}` has no saved value", self.name).help(help)),
-        }
+        let explain = |cause: Diagnostic| format!("its initializer is {}, but {}", cause.location(), cause.message());
+        self.initial.clone().ok_or_else(|| self.unsaved())?.map_err(|cause| self.unsaved().note(explain(cause)))
     }
 
     /// The type of all its values. One that the graph leaves open keeps the rank of the first.
@@ -148,10 +147,11 @@ pub(super) fn read(cx: &mut Lowering, variable: &Item) -> Result<Value> {
         return cx.emit(CoreOp::ReadVariable { name }, &[]);
     }
     slot.is_frozen |= !is_initializing;
-    let (value, is_unsaved) = (slot.first_value()?, slot.is_unsaved);
-    if is_unsaved && !is_initializing {
-        cx.warn(Diagnostic::warning(format!("the variable `{name}` has no saved value, so it has its initializer's")));
+    // A weight that was never saved must not pass for a trained one.
+    if slot.is_unsaved && !is_initializing {
+        return Err(slot.unsaved());
     }
+    let value = slot.first_value()?;
     let constant = cx.constant(value);
     cx.set_name(constant, name);
     Ok(constant)
@@ -170,10 +170,10 @@ pub(super) fn write(cx: &mut Lowering, variable: &Item, value: Value) -> Result<
         slot.ty = slot.lasting_type(&initial.as_ref().map_or(given.clone(), Type::of));
         slot.is_written = true;
         let (ty, was_frozen) = (slot.ty.clone(), slot.is_frozen);
-        if was_frozen && initial.is_none() {
-            cx.warn(Diagnostic::warning(format!(
-                "the variable `{name}` has no saved value, so a read fails until it is written"
-            )));
+        if was_frozen && (slot.is_unsaved || initial.is_none()) {
+            let result =
+                if initial.is_some() { "it starts from its initializer" } else { "a read fails until it is written" };
+            cx.warn(Diagnostic::warning(format!("the variable `{name}` has no saved value, so {result}")));
         }
         cx.variables.push(Variable { name: name.clone(), ty, initial });
         if was_frozen {
