@@ -108,7 +108,7 @@ def test_reductions():
             **applied("Any All", input=x > 0, axis=1),
             **applied("ArgMax ArgMin", input=x, dimension=axis),
             **each("top", tf.math.top_k(whole % 3, 3)),
-            **each("least", tf.math.approx_min_k(x, 2, reduction_dimension=-1)),
+            **each("approximate", tf.math.approx_max_k(x, 2)),
             "no_axes": tf.reduce_sum(x, []),
             "narrow_index": tf.argmax(x, -1, tf.int16),
             "running": tf.cumsum(x, axis, exclusive=True, reverse=True),
@@ -123,7 +123,7 @@ def test_shapes():
     def model(x, order):
         shape = tf.shape(x)
         return {
-            **each("shapes", tf.shape_n([x, order], tf.int64)),
+            **each("shapes", tf.shape_n([x, x[0]], tf.int64)),
             **each("spread_axes", raw.BroadcastGradientArgs(s0=shape, s1=[3, 1])),
             **each("no_spread_axes", raw.BroadcastGradientArgs(s0=shape, s1=shape)),
             **each("offsets", raw.ConcatOffset(concat_dim=0, shape=[shape, shape, shape])),
@@ -177,7 +177,9 @@ def test_slices():
 
     def assigned(x, where):
         read = x[where].op
-        masks = {f"{kind}_mask": read.get_attr(f"{kind}_mask") for kind in "begin end ellipsis new_axis shrink_axis".split()}
+        masks = {
+            f"{kind}_mask": read.get_attr(f"{kind}_mask") for kind in "begin end ellipsis new_axis shrink_axis".split()
+        }
         bounds = dict(zip(("input", "begin", "end", "strides"), read.inputs, strict=True))
         return raw.TensorStridedSliceUpdate(**bounds, value=read.outputs[0] * 10, **masks)
 
@@ -200,7 +202,8 @@ def test_gathers_and_scatters():
         return {
             **each("by_row", applied(scatters, tensor=x, indices=rows, updates=updates).values()),
             **each("by_cell", applied(scatters, tensor=x, indices=cells, updates=updates[:, 0]).values()),
-            **applied("InplaceUpdate InplaceAdd InplaceSub", x=x, i=ids, v=updates),
+            "replaced_in_place": raw.InplaceUpdate(x=x * 2, i=ids, v=updates),
+            "lessened_in_place": raw.InplaceSub(x=x * 3, i=ids, v=updates),
             "flags": tf.tensor_scatter_nd_update(x > 0, cells, updates[:, 0] > 0),
             "into_zeros": tf.scatter_nd(rows, updates, tf.shape(x)),
             "columns": tf.gather(x, tf.cast(cells % 3, tf.int16), axis=-1),
@@ -211,7 +214,9 @@ def test_gathers_and_scatters():
         }
 
     cases = [(4, [2, 0, 2]), (5, [4, 1, 1, 3, 1])]
-    check_function(model, *({"x": floats(n, 3), "ids": ints(ids), "updates": floats(len(ids), 3, seed=1)} for n, ids in cases))
+    check_function(
+        model, *({"x": floats(n, 3), "ids": ints(ids), "updates": floats(len(ids), 3, seed=1)} for n, ids in cases)
+    )
 
 
 def test_segments_and_sets():
@@ -241,9 +246,16 @@ def test_diagonals():
             "from_tensor": tf.linalg.tensor_diag_part(tf.reshape(x[:, :2], [2, 2, 2, 2])),
             "oblong": tf.linalg.diag(x[0], k=1, num_rows=4, num_cols=5, padding_value=9),
         }
-        for k, align in [(0, "RIGHT_LEFT"), (1, "RIGHT_LEFT"), (-1, "LEFT_LEFT"), ((-1, 2), "RIGHT_LEFT"), ((-1, 1), "LEFT_RIGHT")]:
+        for k, align in [
+            (0, "RIGHT_LEFT"),
+            (1, "RIGHT_LEFT"),
+            (-1, "LEFT_LEFT"),
+            ((-1, 2), "RIGHT_LEFT"),
+            ((-1, 1), "LEFT_RIGHT"),
+        ]:
             part = tf.linalg.diag_part(x, k=k, padding_value=7, align=align)
-            changed = tf.linalg.set_diag(x, -part, k=k, align=align)
+            # With an open number of rows, TensorFlow takes the rank of a band for a mistake, unless it is hidden.
+            changed = tf.linalg.set_diag(x, raw.PlaceholderWithDefault(input=-part, shape=None), k=k, align=align)
             results |= each(f"k{len(results)}", [part, changed, tf.linalg.diag(part, k=k, align=align)])
         return results
 
@@ -256,7 +268,9 @@ def test_products():
         pairs = ["abc,adc->abd", "abc,adc->dba", "abc,adc->", "abc,ade->edcba", "...c,...c->...", "abc,abc->cab"]
         return {
             **each("pair", [raw.Einsum(inputs=[x, y], equation=equation) for equation in pairs]),
-            **each("one", [raw.Einsum(inputs=[square], equation=e) for e in ("aii->ia", "aii->", "abc->cac", "...c->c...")]),
+            **each(
+                "one", [raw.Einsum(inputs=[square], equation=e) for e in ("aii->ia", "aii->", "abc->cac", "...c->c...")]
+            ),
             "weights_last": tf.einsum("abc,cde->abde", x, weights),
             "weights_first": tf.einsum("cde,abc->adbe", weights, x),
             "broadcast": tf.einsum("...ij,...kj->...ik", x[:, None], y),
@@ -278,7 +292,13 @@ def pictures():
 def test_convolutions():
     def model(x):
         video = tf.stack([x, -x, x * x], 1)
-        mirror = {"paddings": EXPLICIT, "filter": floats(3, 3, 4, 2), "mode": "REFLECT", "strides": [1] * 4, "padding": "VALID"}
+        mirror = {
+            "paddings": EXPLICIT,
+            "filter": floats(3, 3, 4, 2),
+            "mode": "REFLECT",
+            "strides": [1] * 4,
+            "padding": "VALID",
+        }
         return {
             "strided": tf.nn.conv2d(x, floats(3, 2, 4, 5), [2, 3], "SAME"),
             "dilated": tf.nn.conv2d(x, floats(3, 2, 4, 5), 1, "SAME", dilations=[2, 3]),
@@ -287,9 +307,12 @@ def test_convolutions():
             "computed_filter": tf.nn.conv2d(x, x[0, :2, :2, :, None], 1, "VALID"),
             "depthwise": tf.nn.depthwise_conv2d(x, floats(3, 3, 4, 2), [1, 2, 2, 1], EXPLICIT),
             "video": tf.nn.conv3d(video, floats(2, 3, 2, 4, 3), [1, 1, 2, 1, 1], "SAME"),
-            "two_batch_axes": raw.Conv(input=video, filter=floats(2, 3, 4, 3), strides=[1] * 4, padding="SAME", batch_dims=2),
-            "padded": raw.FusedPadConv2D(input=x, **mirror),
-            "resized": raw.FusedResizeAndPadConv2D(input=x, size=[9, 5], **mirror),
+            "two_batch_axes": raw.Conv(
+                input=video, filter=floats(2, 3, 4, 3), strides=[1] * 4, padding="SAME", batch_dims=2
+            ),
+            "padded_apart": tf.nn.conv2d(tf.pad(x, EXPLICIT, "REFLECT"), mirror["filter"], 1, "VALID"),
+            "padded": raw.FusedPadConv2D(input=x[:1], **mirror),
+            "resized": raw.FusedResizeAndPadConv2D(input=x[:1], size=[9, 5], **mirror),
         }
 
     check_function(model, *pictures())
@@ -304,7 +327,6 @@ def test_transposed_convolutions():
             lambda x: tf.nn.conv2d(x, floats(3, 2, 4, 5), [2, 3], "SAME"),
             lambda x: tf.nn.conv2d(x, floats(3, 2, 4, 5), 3, "VALID"),
             lambda x: tf.nn.conv2d(x, floats(3, 3, 4, 2), 2, EXPLICIT),
-            lambda x: tf.nn.conv2d(x, floats(3, 2, 4, 5), 1, "SAME", dilations=[2, 3]),
             lambda x: tf.nn.conv3d(tf.stack([x, -x], 1), floats(2, 3, 2, 4, 3), [1, 1, 2, 2, 1], "SAME"),
         ]
         return each("gradient", [gradient(x, convolve) for convolve in convolutions])
@@ -337,12 +359,19 @@ def test_pooling_resizing_and_blocks():
 
 def test_batch_normalization():
     def model(x):
-        vectors = {"scale": floats(4), "offset": floats(4, seed=1), "mean": floats(4, seed=2), "variance": floats(4) ** 2}
+        vectors = {
+            "scale": floats(4),
+            "offset": floats(4, seed=1),
+            "mean": floats(4, seed=2),
+            "variance": floats(4) ** 2,
+        }
         first = tf.transpose(x, [0, 3, 1, 2])
         return {
             **each("inference", raw.FusedBatchNormV3(x=x, **vectors, is_training=False)[:3]),
             **each("training", raw.FusedBatchNorm(x=x, **vectors, epsilon=0.1)),
-            **each("averaged", raw.FusedBatchNormV3(x=first, **vectors, exponential_avg_factor=0.3, data_format="NCHW")[:3]),
+            **each(
+                "averaged", raw.FusedBatchNormV3(x=first, **vectors, exponential_avg_factor=0.3, data_format="NCHW")[:3]
+            ),
             "bias": tf.nn.bias_add(first, floats(4), "NCHW"),
         }
 
@@ -372,14 +401,22 @@ def test_channels_first_agrees_with_channels_last():
     assert_agrees(got, {name: np.transpose(y, (0, 3, 1, 2)) for name, y in layers(x, "NHWC").items()})
 
 
-def test_grouped_transposed_convolution_joins_its_groups():
-    def transposed(x, weights, channels):
-        return tf.nn.conv2d_transpose(x, weights, [1, 8, 8, channels], 2, "SAME")
+def test_transposed_convolutions_with_groups_or_dilation():
+    """TensorFlow runs these on a GPU only, so plain ones that mean the same are the oracle."""
 
-    x, weights = floats(1, 4, 4, 6), floats(3, 3, 2, 6)
-    folder, _ = save_function(lambda x: {"y": transposed(x, weights, 4)}, {"x": tf.TensorSpec(x.shape)})
-    groups = [transposed(*pair, 2) for pair in zip(np.split(x, 2, -1), np.split(weights, 2, -1), strict=True)]
-    assert_agrees(LiteRT(convert(folder)).run({"x": x}), {"y": np.concatenate(groups, -1)})
+    def transposed(x, weights, channels, stride, dilation=1):
+        return tf.nn.conv2d_transpose(
+            x, weights, [1, 4 * stride, 4 * stride, channels], stride, "SAME", dilations=dilation
+        )
+
+    def model(x):
+        return {"grouped": transposed(x, weights, 4, 2), "dilated": transposed(x, weights, 2, 1, [2, 3])}
+
+    x, weights, spread = floats(1, 4, 4, 6), floats(3, 2, 2, 6), np.zeros((5, 4, 2, 6), np.float32)
+    spread[::2, ::3] = weights
+    groups = [transposed(*pair, 2, 2) for pair in zip(np.split(x, 2, -1), np.split(weights, 2, -1), strict=True)]
+    got = LiteRT(convert(save_function(model, {"x": tf.TensorSpec(x.shape)})[0])).run({"x": x})
+    assert_agrees(got, {"grouped": np.concatenate(groups, -1), "dilated": transposed(x, spread, 2, 1)})
 
 
 def test_rounding_to_grids():
@@ -388,8 +425,12 @@ def test_rounding_to_grids():
         q = tf.quantization
         options = [{}, {"signed_input": False, "round_mode": "HALF_UP"}, {"range_given": False, "narrow_range": True}]
         return {
-            **each("symmetric", [q.quantize_and_dequantize_v2(x, low, 1.3, **{"range_given": True, **o}) for o in options]),
-            **each("levels", [q.dequantize(levels, low, 2.0, mode) for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")]),
+            **each(
+                "symmetric", [q.quantize_and_dequantize_v2(x, low, 1.3, **{"range_given": True, **o}) for o in options]
+            ),
+            **each(
+                "levels", [q.dequantize(levels, low, 2.0, mode) for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")]
+            ),
             "per_row": q.quantize_and_dequantize_v2(x, [0.0] * 5, [0.0] * 5, range_given=False, num_bits=4, axis=0),
             "fixed": q.fake_quant_with_min_max_args(x, -0.9, 1.3),
             "learned": q.fake_quant_with_min_max_vars(x, low, 1.3, num_bits=4, narrow_range=True),

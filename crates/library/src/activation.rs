@@ -3,30 +3,24 @@
 use litesmith_core::Builder;
 use litesmith_ir::{Result, Unary, Value};
 
-use crate::log1p;
+use crate::special::log1p;
+use crate::{apply, build};
 
 /// `log(1 + exp(x))`, in a form that neither overflows for large `x` nor loses the tail for small ones.
 pub fn softplus(b: &mut Builder, x: Value) -> Result<Value> {
-    let magnitude = b.abs(x)?;
-    let negated = b.neg(magnitude)?;
-    let small = b.exp(negated)?;
-    let (ramp, bend) = (b.relu(x)?, log1p(b, small)?);
-    b.add(ramp, bend)
+    apply(b, x, |x| x.unary(Unary::Relu) + log1p((-x.abs()).exp()))
 }
 
-/// `x / (1 + |x|)`.
 pub fn softsign(b: &mut Builder, x: Value) -> Result<Value> {
-    let magnitude = b.abs(x)?;
-    let divisor = b.add(magnitude, 1)?;
-    b.div(x, divisor)
+    apply(b, x, |x| x / (x.abs() + 1))
 }
 
 /// `scale * x` where `x` is positive, and otherwise `scale * alpha * (exp(x) - 1)`.
 pub fn scaled_elu(b: &mut Builder, x: Value, alpha: f64, scale: f64) -> Result<Value> {
-    let (positive, negative) = (b.relu(x)?, b.minimum(x, 0)?);
-    let bent = b.unary(Unary::Elu, negative)?;
-    let (positive, bent) = (b.mul(positive, scale)?, b.mul(bent, scale * alpha)?);
-    b.add(positive, bent)
+    let results = build(b, &[x], &|x| {
+        Ok(vec![x[0].unary(Unary::Relu) * scale + x[0].minimum(0).unary(Unary::Elu) * (scale * alpha)])
+    });
+    Ok(results?[0])
 }
 
 /// [`scaled_elu`] with the constants that make a network normalize itself.

@@ -1,9 +1,8 @@
 //! Reads and writes the diagonals of the matrices in the last two axes. Diagonal `d` is where `column - row == d`.
 
-use litesmith_core::Builder;
-use litesmith_ir::{DType, Dim, Result, Value, ensure};
+use litesmith_ir::{Dim, Result, ensure};
 
-use crate::merge_axes;
+use crate::Expr;
 
 /// The diagonals from `low` to `high`. Several are stored as the rows of a matrix, the highest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,119 +28,88 @@ impl Band {
     }
 
     /// For each diagonal in `d`, its length and where it starts in its row of storage.
-    fn layout(self, b: &mut Builder, d: Value, size: &[Dim; 2]) -> Result<[Value; 2]> {
-        let (rows, columns) = (b.dim_value(&size[0])?, b.dim_value(&size[1])?);
-        let (below, above) = (b.minimum(d, 0)?, b.maximum(d, 0)?);
-        let (rows_left, columns_left) = (b.add(rows, below)?, b.sub(columns, above)?);
-        let (length, longest) = (b.minimum(rows_left, columns_left)?, b.dim_value(&self.longest(size))?);
-        let (slack, zero, is_upper) = (b.sub(longest, length)?, b.int(0), b.greater(d, 0)?);
-        let [upper, lower] = [self.upper_at_end, self.lower_at_end].map(|at_end| if at_end { slack } else { zero });
-        Ok([length, b.select(is_upper, upper, lower)?])
+    fn layout<'a>(self, d: Expr<'a>, size: &[Dim; 2]) -> (Expr<'a>, Expr<'a>) {
+        let length = (d.minimum(0) + &size[0]).minimum(-d.maximum(0) + &size[1]);
+        let start = |at_end| if at_end { -length + &self.longest(size) } else { d.number(0.0) };
+        (length, d.greater(0).select(start(self.upper_at_end), start(self.lower_at_end)))
     }
 }
 
 /// The numbers of rows and columns.
-pub fn matrix_size(b: &Builder, x: Value) -> Result<[Dim; 2]> {
-    Ok([b.dim(x, -2)?, b.dim(x, -1)?])
+pub fn matrix_size(x: Expr) -> [Dim; 2] {
+    [x.dim(-2), x.dim(-1)]
 }
 
-/// The row numbers as a column, the column numbers as a row, and the diagonal that each cell lies on.
-fn cells(b: &mut Builder, [rows, columns]: &[Dim; 2]) -> Result<[Value; 3]> {
-    let (row, column) = (b.iota(rows)?, b.iota(columns)?);
-    let row = b.expand_dims(row, 1)?;
-    Ok([row, column, b.sub(column, row)?])
+/// The row numbers as a column, and the column numbers as a row.
+fn cells<'a>(beside: Expr<'a>, [rows, columns]: &[Dim; 2]) -> (Expr<'a>, Expr<'a>) {
+    (beside.scope().iota(rows).expand(1), beside.scope().iota(columns))
+}
+
+/// A scalar zero, false or empty string.
+fn zero(like: Expr) -> Expr {
+    like.then(&|b, x| Ok(b.zero(b.dtype(x))))
 }
 
 /// Keeps `below` diagonals under the main one and `above` over it, and clears the rest. A negative count keeps all.
-pub fn keep_band(b: &mut Builder, x: Value, below: Value, above: Value) -> Result<Value> {
-    let [.., diagonal] = cells(b, &matrix_size(b, x)?)?;
-    let mut conditions = Vec::new();
-    for (count, distance) in [(below, b.neg(diagonal)?), (above, diagonal)] {
-        if b.known_scalar(count).is_some_and(|count| count < 0.0) {
-            continue;
-        }
-        let most = i64::from(i32::MAX);
-        let (keeps_all, count) = (b.less(count, 0)?, b.minimum(count, most)?);
-        let count = b.select(keeps_all, most, count)?;
-        let count = b.cast(count, DType::I32)?;
-        conditions.push(b.less_equal(distance, count)?);
-    }
-    let is_kept = match conditions[..] {
-        [first, second] => b.and(first, second)?,
-        [only] => only,
-        _ => return Ok(x),
-    };
-    let zero = b.zero(b.dtype(x));
-    b.select(is_kept, x, zero)
+pub fn keep_band<'a>(x: Expr<'a>, below: Expr<'a>, above: Expr<'a>) -> Expr<'a> {
+    let (row, column) = cells(x, &matrix_size(x));
+    let limits = [(below, row, column), (above, column, row)].into_iter();
+    let limits = limits.filter(|(count, ..)| count.known_scalar().is_none_or(|count| count >= 0.0));
+    let conditions = limits.map(|(count, far, near)| {
+        (far - near).at_most(count.less(0).select(i32::MAX, count.minimum(i32::MAX)).to_int())
+    });
+    conditions.reduce(|first, second| first & second).map_or(x, |is_kept| is_kept.select(x, zero(x)))
 }
 
 /// Matrices of `size` that have `diagonals` on the band, and elsewhere `background`, which broadcasts.
-pub fn set_diagonals(
-    b: &mut Builder,
-    background: Value,
-    diagonals: Value,
-    band: Band,
-    size: &[Dim; 2],
-) -> Result<Value> {
-    let ([row, column, diagonal], count) = (cells(b, size)?, band.count()?);
-    let (longest, given) = (band.longest(size), b.dim(diagonals, -1)?);
+pub fn set_diagonals<'a>(background: Expr<'a>, diagonals: Expr<'a>, band: Band, size: &[Dim; 2]) -> Result<Expr<'a>> {
+    let (count, longest, given) = (band.count()?, band.longest(size), diagonals.dim(-1));
     ensure!(!longest.differs_from(&given), "the diagonal has {given} entries, and the matrix takes {longest}");
-    let mut place = b.minimum(row, column)?;
-    let (stored, is_inside) = if count == 1 {
-        (diagonals, b.equal(diagonal, i64::from(band.low))?)
-    } else {
-        ensure!(!b.dim(diagonals, -2)?.differs_from(&count.into()), "{} is not {count} diagonals", b.ty(diagonals));
-        let ([_, start], longest) = (band.layout(b, diagonal, size)?, b.dim_value(&longest)?);
-        let stored_row = b.sub(i64::from(band.high), diagonal)?;
-        let row_start = b.mul(stored_row, longest)?;
-        let start = b.add(row_start, start)?;
-        place = b.add(place, start)?;
-        let (from_low, to_high) = (b.greater_equal(diagonal, i64::from(band.low))?, b.greater_equal(stored_row, 0)?);
-        let rank = b.rank(diagonals)?;
-        (merge_axes(b, diagonals, rank - 2..rank)?, b.and(from_low, to_high)?)
-    };
-    let values = if count == 1 && band.low <= 0 && size[1] == given {
-        // Entry `i` belongs in column `i`, so broadcasting puts it there.
-        b.expand_dims(stored, -2)?
-    } else {
-        let place = b.select(is_inside, place, 0)?;
-        b.gather(stored, place, -1)?
-    };
-    b.select(is_inside, values, background)
+    let (row, column) = cells(diagonals, size);
+    let (d, step) = (column - row, row.minimum(column));
+    if count == 1 {
+        let is_on = d.equals(band.low);
+        // Where entry `i` belongs in column `i`, broadcasting puts it there.
+        let fills_columns = band.low <= 0 && size[1] == given;
+        let values = if fills_columns { diagonals.expand(-2) } else { diagonals.gather(is_on.select(step, 0), -1) };
+        return Ok(is_on.select(values, background));
+    }
+    ensure!(!diagonals.dim(-2).differs_from(&count.into()), "{} diagonals are given for {count}", diagonals.dim(-2));
+    let (is_on, (_, start)) = (d.at_least(band.low) & d.at_most(band.high), band.layout(d, size));
+    let place = (-d + band.high) * &longest + start + step;
+    let values = diagonals.reshape_last(2, &[given * count]).gather(is_on.select(place, 0), -1);
+    Ok(is_on.select(values, background))
 }
 
 /// Square matrices with these main diagonals, and zeros elsewhere.
-pub fn diagonal_matrix(b: &mut Builder, diagonal: Value) -> Result<Value> {
-    let (size, zero) = (b.dim(diagonal, -1)?, b.zero(b.dtype(diagonal)));
-    set_diagonals(b, zero, diagonal, Band::MAIN, &[size.clone(), size])
+pub fn diagonal_matrix(diagonal: Expr) -> Result<Expr> {
+    set_diagonals(zero(diagonal), diagonal, Band::MAIN, &[diagonal.dim(-1), diagonal.dim(-1)])
 }
 
 /// The diagonals of the band. Short ones are filled up with `filler`.
-pub fn get_diagonals(b: &mut Builder, x: Value, band: Band, filler: Value) -> Result<Value> {
-    let (size, rank, count) = (matrix_size(b, x)?, b.rank(x)?, band.count()?);
-    let (flat, mut step) = (merge_axes(b, x, rank - 2..rank)?, b.iota(band.longest(&size))?);
-    let (mut diagonal, mut is_inside) = (b.int(band.high.into()), None);
-    if count > 1 {
-        let stored_row = b.iota(count)?;
-        let stored_row = b.expand_dims(stored_row, 1)?;
-        diagonal = b.sub(diagonal, stored_row)?;
-        let [length, start] = band.layout(b, diagonal, &size)?;
-        step = b.sub(step, start)?;
-        let (has_begun, goes_on) = (b.greater_equal(step, 0)?, b.less(step, length)?);
-        is_inside = Some(b.and(has_begun, goes_on)?);
+pub fn get_diagonals<'a>(x: Expr<'a>, band: Band, filler: Expr<'a>) -> Result<Expr<'a>> {
+    let (size, count) = (matrix_size(x), band.count()?);
+    if count == 1 {
+        return Ok(only_diagonal(x, band));
     }
-    let below = b.minimum(diagonal, 0)?;
-    let (row, width) = (b.sub(step, below)?, b.dim_value(&(&size[1] + 1))?);
-    let on_main = b.mul(row, width)?;
-    let place = b.add(on_main, diagonal)?;
-    let Some(is_inside) = is_inside else { return b.gather(flat, place, -1) };
-    let place = b.select(is_inside, place, 0)?;
-    let values = b.gather(flat, place, -1)?;
-    b.select(is_inside, values, filler)
+    let d = -x.scope().iota(count).expand(1) + band.high;
+    let (length, start) = band.layout(d, &size);
+    let step = x.scope().iota(band.longest(&size)) - start;
+    let is_on = step.at_least(0) & step.less(length);
+    Ok(is_on.select(entries(x, is_on.select(d, 0), is_on.select(step, 0)), filler))
 }
 
 /// The main diagonal of each matrix.
-pub fn main_diagonal(b: &mut Builder, x: Value) -> Result<Value> {
-    let unused = b.zero(b.dtype(x));
-    get_diagonals(b, x, Band::MAIN, unused)
+pub fn main_diagonal(x: Expr) -> Expr {
+    only_diagonal(x, Band::MAIN)
+}
+
+fn only_diagonal(x: Expr, band: Band) -> Expr {
+    entries(x, x.scope().int(band.high), x.scope().iota(band.longest(&matrix_size(x))))
+}
+
+/// The entries that lie `step` along diagonal `d`.
+fn entries<'a>(x: Expr<'a>, d: Expr<'a>, step: Expr<'a>) -> Expr<'a> {
+    let (row, size) = (step - d.minimum(0), matrix_size(x));
+    x.reshape_last(2, &[Dim::product(&size)]).gather(row * &(&size[1] + 1) + d, -1)
 }

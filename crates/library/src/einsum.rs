@@ -3,7 +3,7 @@
 use litesmith_core::Builder;
 use litesmith_ir::{CoreOp, Dim, Reduction, Result, Value, bail, ensure, error};
 
-use crate::{diagonal_matrix, insert_axes, main_diagonal};
+use crate::{apply, build, diagonal_matrix, insert_axes, main_diagonal};
 
 /// The name of an axis in a summation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,7 +137,7 @@ impl Term {
             let label = labels.remove(first);
             let matrices = self.arranged(b, &[&labels[..], &[label, label]].concat())?;
             labels.push(label);
-            self = Term { value: main_diagonal(b, matrices)?, labels };
+            self = Term { value: apply(b, matrices, main_diagonal)?, labels };
         }
         let summed = self.axes(&only(&self.labels, |label| !needed.contains(&label)));
         if summed.is_empty() {
@@ -155,7 +155,7 @@ impl Term {
             if output[..place].contains(&label) {
                 let axis = self.axes(&[label])[0];
                 let diagonals = b.move_axis(self.value, axis as i64, -1)?;
-                self.value = diagonal_matrix(b, diagonals)?;
+                self.value = build(b, &[diagonals], &|x| Ok(vec![diagonal_matrix(x[0])?]))?[0];
                 self.labels.remove(axis);
                 self.labels.extend([label, label]);
             }

@@ -10,7 +10,7 @@ use litesmith_ir::{Dim, Result, ensure};
 pub use orthogonal::{Svd, eigen_symmetric, least_squares_of_least_norm, qr, svd};
 pub use solve::{Lu, Triangle, cholesky, inverse, least_squares, lu, solve, solve_triangular, tridiagonal};
 
-use crate::{Expr, dims};
+use crate::{Expr, dims, main_diagonal as diagonal};
 
 /// The number of rows of square matrices.
 fn order(x: Expr) -> Result<Dim> {
@@ -28,10 +28,6 @@ fn grid(x: Expr) -> (Expr, Expr) {
 fn identity(x: Expr) -> Expr {
     let rows = x.indices_along(-2);
     rows.equals(rows.squeeze(1)).cast_like(x)
-}
-
-fn diagonal(x: Expr) -> Expr {
-    x.then(&crate::main_diagonal)
 }
 
 /// Broadcasts `x` over the batch of `other`.

@@ -2,19 +2,20 @@
 
 use litesmith_core::{Builder, Rule, SourceOp, broadcast_dims};
 use litesmith_ir::{Binary, CoreOp, DType, Result, Unary, Value, bail, ensure};
-use litesmith_library as library;
+use litesmith_library::{self as library, Expr};
 
+use super::formula::formula;
 use super::operands::{as_declared, conjugate};
 
 pub(super) const RULES: &[Rule] = &[
     Rule::one("Abs", |b, op| unary(b, op, Unary::Abs)),
     Rule::one("Neg", |b, op| unary(b, op, Unary::Neg)),
-    Rule::one("Sign", sign),
-    Rule::one("Square", square),
+    Rule::one("Sign", |b, op| real_or_complex(b, op, Unary::Sign, complex_sign)),
+    Rule::one("Square", |b, op| real_or_complex(b, op, Unary::Square, |z| z * z)),
     Rule::one("Sqrt", |b, op| unary(b, op, Unary::Sqrt)).limits(REAL),
     Rule::one("Rsqrt", |b, op| unary(b, op, Unary::Rsqrt)).limits(REAL),
-    Rule::one("Exp", exp),
-    Rule::one("Log", log),
+    Rule::one("Exp", |b, op| real_or_complex(b, op, Unary::Exp, complex_exp)),
+    Rule::one("Log", |b, op| real_or_complex(b, op, Unary::Log, complex_log)),
     Rule::one("Sin", |b, op| unary(b, op, Unary::Sin)).limits(REAL),
     Rule::one("Cos", |b, op| unary(b, op, Unary::Cos)).limits(REAL),
     Rule::one("Floor", |b, op| rounding(b, op, Unary::Floor)),
@@ -39,12 +40,8 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("Maximum", |b, op| binary(b, op, Binary::Maximum)),
     Rule::one("Minimum", |b, op| binary(b, op, Binary::Minimum)),
     Rule::one("ClipByValue", |b, op| b.clamp(op.input(0)?, op.input(1)?, op.input(2)?)),
-    Rule::one("DivNoNan", |b, op| unless_zero(b, op, 1, |b, x, y| b.div(x, y))),
-    Rule::one("MulNoNan", |b, op| unless_zero(b, op, 1, |b, x, y| b.mul(x, y))),
-    Rule::one("Xdivy", |b, op| unless_zero(b, op, 0, |b, x, y| b.div(x, y))),
-    Rule::one("Xlogy", |b, op| unless_zero(b, op, 0, |b, x, y| b.log(y).and_then(|y| b.mul(x, y)))).limits(REAL),
-    Rule::one("Xlog1py", |b, op| unless_zero(b, op, 0, |b, x, y| library::log1p(b, y).and_then(|y| b.mul(x, y))))
-        .limits(REAL),
+    formula!("DivNoNan", |_, [x, y]| y.equals(0).select(0, x / y)),
+    formula!("MulNoNan", |_, [x, y]| y.equals(0).select(0, x * y)),
     Rule::one("Equal", |b, op| equality(b, op, Binary::Equal)),
     Rule::one("NotEqual", |b, op| equality(b, op, Binary::NotEqual)),
     Rule::one("ApproximateEqual", approximately_equal),
@@ -65,14 +62,14 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("Imag", |b, op| unary(b, op, Unary::Imag)),
     Rule::one("ComplexAbs", |b, op| unary(b, op, Unary::ComplexAbs)),
     Rule::one("Conj", |b, op| conjugate(b, op.input(0)?)),
-    Rule::one("Angle", |b, op| angle(b, op.input(0)?)),
+    formula!("Angle", |_, [z]| angle(z)),
     Rule::one("Cast", cast).limits("no `Truncate` between float types"),
     Rule::one("Bitcast", bitcast),
     Rule::one("Select", select_rows),
     Rule::one("SelectV2", |b, op| b.emit(CoreOp::Select, &op.inputs::<3>()?)),
 ];
 
-const REAL: &str = "no complex numbers";
+const REAL: &str = "real numbers";
 
 pub(super) fn unary(b: &mut Builder, op: &SourceOp, kind: Unary) -> Result<Value> {
     let [x] = op.inputs()?;
@@ -89,51 +86,29 @@ fn rounding(b: &mut Builder, op: &SourceOp, kind: Unary) -> Result<Value> {
     if b.dtype(x).is_integer() { Ok(x) } else { b.unary(kind, x) }
 }
 
-fn parts(b: &mut Builder, x: Value) -> Result<[Value; 2]> {
-    Ok([b.unary(Unary::Real, x)?, b.unary(Unary::Imag, x)?])
-}
-
-fn angle(b: &mut Builder, x: Value) -> Result<Value> {
-    let [real, imaginary] = parts(b, x)?;
-    b.atan2(imaginary, real)
-}
-
-fn sign(b: &mut Builder, op: &SourceOp) -> Result<Value> {
+/// `kind` of real numbers, or `complex` of complex ones.
+fn real_or_complex(b: &mut Builder, op: &SourceOp, kind: Unary, complex: fn(Expr) -> Expr) -> Result<Value> {
     let [x] = op.inputs()?;
-    if !b.dtype(x).is_complex() {
-        return b.sign(x);
-    }
-    let ([real, imaginary], length) = (parts(b, x)?, b.unary(Unary::ComplexAbs, x)?);
-    let is_zero = b.equal(length, 0)?;
-    let length = b.select(is_zero, 1, length)?;
-    let (real, imaginary) = (b.div(real, length)?, b.div(imaginary, length)?);
-    b.binary(Binary::Complex, real, imaginary)
+    if b.dtype(x).is_complex() { library::apply(b, x, complex) } else { b.unary(kind, x) }
 }
 
-fn square(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x] = op.inputs()?;
-    if b.dtype(x).is_complex() { b.mul(x, x) } else { b.square(x) }
+fn angle(z: Expr) -> Expr {
+    z.unary(Unary::Imag).atan2(z.unary(Unary::Real))
 }
 
-fn exp(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x] = op.inputs()?;
-    if !b.dtype(x).is_complex() {
-        return b.exp(x);
-    }
-    let [real, imaginary] = parts(b, x)?;
-    let (length, cos, sin) = (b.exp(real)?, b.cos(imaginary)?, b.sin(imaginary)?);
-    let (real, imaginary) = (b.mul(length, cos)?, b.mul(length, sin)?);
-    b.binary(Binary::Complex, real, imaginary)
+fn complex_sign(z: Expr) -> Expr {
+    let length = z.unary(Unary::ComplexAbs);
+    let divisor = length.equals(0).select(1, length);
+    (z.unary(Unary::Real) / divisor).binary(Binary::Complex, z.unary(Unary::Imag) / divisor)
 }
 
-fn log(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x] = op.inputs()?;
-    if !b.dtype(x).is_complex() {
-        return b.log(x);
-    }
-    let length = b.unary(Unary::ComplexAbs, x)?;
-    let (real, imaginary) = (b.log(length)?, angle(b, x)?);
-    b.binary(Binary::Complex, real, imaginary)
+fn complex_exp(z: Expr) -> Expr {
+    let (length, angle) = (z.unary(Unary::Real).exp(), z.unary(Unary::Imag));
+    (length * angle.cos()).binary(Binary::Complex, length * angle.sin())
+}
+
+fn complex_log(z: Expr) -> Expr {
+    z.unary(Unary::ComplexAbs).log().binary(Binary::Complex, angle(z))
 }
 
 fn add_all(b: &mut Builder, op: &SourceOp) -> Result<Value> {
@@ -152,18 +127,6 @@ fn squared_difference(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let difference = binary(b, op, Binary::Sub)?;
     let mirrored = conjugate(b, difference)?;
     b.mul(difference, mirrored)
-}
-
-/// What `compute` gives, except that it is 0 wherever operand `guard` is.
-fn unless_zero(
-    b: &mut Builder,
-    op: &SourceOp,
-    guard: usize,
-    compute: fn(&mut Builder, Value, Value) -> Result<Value>,
-) -> Result<Value> {
-    let [x, y] = op.inputs()?;
-    let (result, is_zero) = (compute(b, x, y)?, b.equal(op.input(guard)?, 0)?);
-    b.select(is_zero, 0, result)
 }
 
 fn equality(b: &mut Builder, op: &SourceOp, kind: Binary) -> Result<Value> {

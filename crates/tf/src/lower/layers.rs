@@ -2,17 +2,18 @@
 
 use litesmith_core::{Builder, Rule, SourceOp};
 use litesmith_ir::{Binary, CoreOp, DType, Dim, Reduction, Result, Unary, Value, bail, ensure, error};
-use litesmith_library as library;
+use litesmith_library::{self as library, Expr, dims};
 
 use super::elementwise::unary;
+use super::formula::formula;
 use super::operands::{channel_axis, conjugate};
 
 pub(super) const RULES: &[Rule] = &[
     Rule::one("Relu", |b, op| unary(b, op, Unary::Relu)),
     Rule::one("Relu6", |b, op| unary(b, op, Unary::Relu6)),
     Rule::one("Elu", |b, op| unary(b, op, Unary::Elu)),
-    Rule::one("Sigmoid", |b, op| unary(b, op, Unary::Logistic)).limits("no complex numbers"),
-    Rule::one("Tanh", |b, op| unary(b, op, Unary::Tanh)).limits("no complex numbers"),
+    Rule::one("Sigmoid", |b, op| unary(b, op, Unary::Logistic)).limits("real numbers"),
+    Rule::one("Tanh", |b, op| unary(b, op, Unary::Tanh)).limits("real numbers"),
     Rule::one("LeakyRelu", |b, op| b.emit(CoreOp::LeakyRelu { alpha: op.get_or("alpha", 0.2)? }, &op.all_inputs()?)),
     Rule::one("Selu", |b, op| library::selu(b, op.input(0)?)),
     Rule::one("Softplus", |b, op| library::softplus(b, op.input(0)?)),
@@ -27,7 +28,7 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("_FusedMatMul", |b, op| matmul(b, op).and_then(|product| fused_tail(b, op, product))).limits(FUSED),
     Rule::one("BatchMatMul BatchMatMulV2 BatchMatMulV3", batch_matmul),
     Rule::one("Einsum XlaEinsum", |b, op| library::einsum(b, &op.get::<String>("equation")?, &op.all_inputs()?)),
-    Rule::one("Cross", cross),
+    formula!("Cross", |_, [x, y]| cross(x, y)?),
 ];
 
 pub(super) const FUSED: &str = "a bias, a batch norm, a sum and the common activations may be fused";
@@ -168,14 +169,8 @@ fn batch_matmul(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     product(b, op, operands, adjoint)
 }
 
-fn cross(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x, y] = op.inputs()?;
-    ensure!(!b.dim(x, -1)?.differs_from(&3.into()), "a cross product needs vectors of 3, not {}", b.ty(x));
-    let (next, previous) = (b.ints(&[1, 2, 0]), b.ints(&[2, 0, 1]));
-    let mut term = |first, second| {
-        let (x, y) = (b.gather(x, first, -1)?, b.gather(y, second, -1)?);
-        b.mul(x, y)
-    };
-    let (forward, backward) = (term(next, previous)?, term(previous, next)?);
-    b.sub(forward, backward)
+fn cross<'a>(x: Expr<'a>, y: Expr<'a>) -> Result<Expr<'a>> {
+    ensure!(!x.dim(-1).differs_from(&3.into()), "a cross product needs vectors of 3, not of {}", x.dim(-1));
+    let (next, previous) = (x.scope().ints(&dims![1, 2, 0]), x.scope().ints(&dims![2, 0, 1]));
+    Ok(x.gather(next, -1) * y.gather(previous, -1) - x.gather(previous, -1) * y.gather(next, -1))
 }

@@ -1,118 +1,83 @@
 //! Ops that round floats to a grid, or read the grid's steps back.
 
-use litesmith_core::{Builder, Rule, SourceOp};
-use litesmith_ir::{CoreOp, DType, Reduction, Result, Value, bail, ensure};
-use litesmith_library::along_axis;
+use litesmith_core::{Rule, SourceOp};
+use litesmith_ir::{CoreOp, Reduction, Result, bail, ensure};
+use litesmith_library::{Expr, along_axis};
 
-use super::operands::as_declared;
+use super::formula::formula;
 
 pub(super) const RULES: &[Rule] = &[
-    Rule::one("FakeQuantWithMinMaxArgs", |b, op| {
-        let [min, max] = stated_range(b, op, DType::F32, [("min", -6.0), ("max", 6.0)])?;
-        fake_quant(b, op, &[op.input(0)?, min, max])
+    formula!("FakeQuantWithMinMaxArgs", |op, [x]| {
+        fake_quant(op, x, [x.number(op.get_or("min", -6.0)?), x.number(op.get_or("max", 6.0)?)])?
     }),
-    Rule::one("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", |b, op| {
-        fake_quant(b, op, &op.all_inputs()?)
+    formula!("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", |op, [x, min, max]| {
+        fake_quant(op, x, [min, max])?
     }),
-    Rule::one("QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", |b, op| {
-        round_symmetrically(b, op, op.get_or("num_bits", 8)?, op.get_or("range_given", false)?)
+    formula!("QuantizeAndDequantize", |op, [x]| {
+        let range = [x.number(op.get_or("input_min", 0.0)?), x.number(op.get_or("input_max", 0.0)?)];
+        round_symmetrically(op, x, op.get_or("range_given", false)?.then_some(range), op.get_or("num_bits", 8)?)?
     }),
-    Rule::one("QuantizeAndDequantizeV3", |b, op| {
-        round_symmetrically(b, op, b.constant_int(op.input(3)?, "number of bits")?, op.get_or("range_given", true)?)
+    formula!("QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", |op, [x, min, max]| {
+        round_symmetrically(op, x, op.get_or("range_given", false)?.then_some([min, max]), op.get_or("num_bits", 8)?)?
+    }),
+    formula!("QuantizeAndDequantizeV3", |op, [x, min, max, bits]| {
+        let range = op.get_or("range_given", true)?.then_some([min, max]);
+        round_symmetrically(op, x, range, bits.constant_int("number of bits")?)?
     })
     .limits("the number of bits is constant"),
-    Rule::one("Dequantize", dequantize),
+    formula!("Dequantize", |op, [x, min, max]| dequantize(op, x, per_channel(op, x, [min, max])?)?),
 ];
 
-/// Two scalars from attributes, each given by its name and its default.
-fn stated_range(b: &mut Builder, op: &SourceOp, dtype: DType, [min, max]: [(&str, f64); 2]) -> Result<[Value; 2]> {
-    Ok([b.scalar(dtype, op.get_or(min.0, min.1)?), b.scalar(dtype, op.get_or(max.0, max.1)?)])
+/// The least and the greatest value.
+type Range<'a> = [Expr<'a>; 2];
+
+/// Shapes a range to broadcast along the op's axis, if it has one.
+fn per_channel<'a>(op: &SourceOp, x: Expr<'a>, range: Range<'a>) -> Result<Range<'a>> {
+    let axis = op.get_or("axis", -1)?;
+    Ok(range.map(|end| end.then(&|b, end| along_axis(b, end, x.value()?, axis))))
 }
 
-/// Operands 1 and 2, shaped to broadcast along the op's axis, if it has one.
-fn given_range(b: &mut Builder, op: &SourceOp) -> Result<[Value; 2]> {
-    let (x, axis) = (op.input(0)?, op.get_or("axis", -1)?);
-    Ok([along_axis(b, op.input(1)?, x, axis)?, along_axis(b, op.input(2)?, x, axis)?])
-}
-
-fn fake_quant(b: &mut Builder, op: &SourceOp, operands: &[Value]) -> Result<Value> {
+fn fake_quant<'a>(op: &SourceOp, x: Expr<'a>, range: Range<'a>) -> Result<Expr<'a>> {
     let bits = op.get_or("num_bits", 8)?;
     ensure!((2..=16).contains(&bits), "fake quantization takes 2 to 16 bits, not {bits}");
-    b.emit(CoreOp::FakeQuant { bits, narrow_range: op.get_or("narrow_range", false)? }, operands)
+    Ok(x.emit(CoreOp::FakeQuant { bits, narrow_range: op.get_or("narrow_range", false)? }, &range))
 }
 
-/// Rounds to the finest grid through 0 on which one end of the range fits exactly.
-fn round_symmetrically(b: &mut Builder, op: &SourceOp, bits: i64, is_range_given: bool) -> Result<Value> {
+/// Rounds to the finest grid through 0 that holds the range, which by default is that of `x`.
+fn round_symmetrically<'a>(op: &SourceOp, x: Expr<'a>, range: Option<Range<'a>>, bits: i64) -> Result<Expr<'a>> {
     ensure!((1..=62).contains(&bits), "quantization takes 1 to 62 bits, not {bits}");
-    let mut x = op.input(0)?;
-    let [min, max] = match (is_range_given, op.items.len()) {
-        (true, 1) => stated_range(b, op, b.dtype(x), [("input_min", 0.0), ("input_max", 0.0)])?,
-        (true, _) => given_range(b, op)?,
-        (false, _) => {
+    let [min, max] = match range {
+        Some(range) => per_channel(op, x, range)?,
+        None => {
             let kept = op.get_or("axis", -1i64)?;
-            let axes: Vec<i64> = (0..b.rank(x)? as i64).filter(|&axis| axis != kept).collect();
-            [b.reduce(Reduction::Min, x, &axes, true)?, b.reduce(Reduction::Max, x, &axes, true)?]
+            let axes: Vec<i64> = (0..x.rank()? as i64).filter(|&axis| axis != kept).collect();
+            [Reduction::Min, Reduction::Max].map(|kind| x.reduce(kind, &axes, true))
         }
     };
+    let count = 2f64.powi(bits as i32);
     let (lowest, highest) = match op.get_or("signed_input", true)? {
-        true => (i64::from(op.get_or("narrow_range", false)?) - (1 << (bits - 1)), (1 << (bits - 1)) - 1),
-        false => (0, (1 << bits) - 1),
+        true => (f64::from(op.get_or("narrow_range", false)?) - count / 2.0, count / 2.0 - 1.0),
+        false => (0.0, count - 1.0),
     };
-    let ([low_scale, low_step], [high_scale, high_step]) = (grid_to(b, min, lowest)?, grid_to(b, max, highest)?);
-    let low_decides = b.less(low_scale, high_scale)?;
-    let (scale, step) = (b.select(low_decides, low_scale, high_scale)?, b.select(low_decides, low_step, high_step)?);
-    if is_range_given {
-        let (bottom, top) = (b.mul(step, lowest)?, b.mul(step, highest)?);
-        x = b.clamp(x, bottom, top)?;
-    }
-    let scaled = b.mul(x, scale)?;
+    // An end of the range that lies on the wrong side of 0 sets no limit.
+    let scale_for = |end: Expr<'a>, level: f64| (end * level).greater(0).select(level / end, f64::from(f32::MAX));
+    let (low_scale, high_scale) = (scale_for(min, lowest), scale_for(max, highest));
+    let step = low_scale.less(high_scale).select(min / lowest, max / highest);
+    let inside = if range.is_some() { x.clamp(step * lowest, step * highest) } else { x };
+    let levels = inside * low_scale.minimum(high_scale);
     let halves_go_up = op.text_or("round_mode", "HALF_TO_EVEN")? == "HALF_UP";
-    let rounded = if halves_go_up { round_half_up(b, scaled)? } else { b.round(scaled)? };
-    b.mul(rounded, step)
+    Ok(if halves_go_up { (levels + 0.5).floor() } else { levels.round() } * step)
 }
 
-/// The scale that takes `end` to `level`, or the greatest float if their signs differ, and the step of that grid.
-fn grid_to(b: &mut Builder, end: Value, level: i64) -> Result<[Value; 2]> {
-    let product = b.mul(end, level)?;
-    let (same_side, scale) = (b.greater(product, 0)?, b.div(level, end)?);
-    Ok([b.select(same_side, scale, f64::from(f32::MAX))?, b.div(end, if level == 0 { 1 } else { level })?])
-}
-
-fn round_half_up(b: &mut Builder, x: Value) -> Result<Value> {
-    let raised = b.add(x, 0.5)?;
-    b.floor(raised)
-}
-
-fn dequantize(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let (x, [min, max]) = (op.input(0)?, given_range(b, op)?);
-    let Some((lowest, highest)) = b.dtype(x).integer_range() else { bail!("{} is not quantized", b.ty(x)) };
-    let (lowest, highest, levels) = (lowest as f64, highest as f64, b.cast(x, DType::F32)?);
-    let result = match op.text_or("mode", "MIN_COMBINED")?.as_str() {
-        "SCALED" => {
-            let mut step = b.div(max, highest)?;
-            if lowest < 0.0 {
-                let low_step = b.div(min, lowest + f64::from(op.get_or("narrow_range", false)?))?;
-                step = b.maximum(step, low_step)?;
-            }
-            b.mul(levels, step)?
-        }
-        mode @ ("MIN_COMBINED" | "MIN_FIRST") => {
-            let span = b.sub(max, min)?;
-            let (step, steps) = (b.div(span, highest - lowest)?, b.sub(levels, lowest)?);
-            let start = if mode == "MIN_FIRST" { on_grid(b, min, step)? } else { min };
-            let rise = b.mul(steps, step)?;
-            b.add(rise, start)?
-        }
+fn dequantize<'a>(op: &SourceOp, x: Expr<'a>, [min, max]: Range<'a>) -> Result<Expr<'a>> {
+    let Some((lowest, highest)) = x.dtype().integer_range() else { bail!("{} is not quantized", x.dtype()) };
+    let (lowest, highest, levels) = (lowest as f64, highest as f64, x.to_float());
+    let step = (max - min) / (highest - lowest);
+    Ok(match op.text_or("mode", "MIN_COMBINED")?.as_str() {
+        "MIN_COMBINED" => (levels - lowest) * step + min,
+        "MIN_FIRST" => (levels - lowest) * step + step.equals(0).select(min, (min / step).round_away() * step),
+        "SCALED" if lowest == 0.0 => levels * (max / highest),
+        "SCALED" => levels * (max / highest).maximum(min / (lowest + f64::from(op.get_or("narrow_range", false)?))),
         other => bail!("the quantization mode `{other}` is not known"),
-    };
-    as_declared(b, op, result)
-}
-
-/// The multiple of `step` that is nearest to `x`, with halves going away from zero; `x` itself if the step is 0.
-fn on_grid(b: &mut Builder, x: Value, step: Value) -> Result<Value> {
-    let (magnitude, sign) = (b.abs(x)?, b.sign(x)?);
-    let steps = b.div(magnitude, step)?;
-    let (steps, signed_step) = (round_half_up(b, steps)?, b.mul(sign, step)?);
-    let (has_step, rounded) = (b.not_equal(step, 0)?, b.mul(steps, signed_step)?);
-    b.select(has_step, rounded, x)
+    })
 }

@@ -2,8 +2,9 @@
 
 use litesmith_core::{Builder, Rule, SourceOp, broadcast_dims};
 use litesmith_ir::{Attr, CoreOp, DType, Dim, Reduction, Result, Value, ensure, error};
-use litesmith_library as library;
+use litesmith_library::{self as library, Expr};
 
+use super::formula::formula;
 use super::operands::{as_declared, as_index_list, as_one_index, conjugate, sizes_in, with_indices};
 
 pub(super) const RULES: &[Rule] = &[
@@ -22,7 +23,7 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("Empty", empty),
     Rule::one("OnesLike", ones_like),
     Rule::one("Range", |b, op| b.emit(CoreOp::Range, &op.all_inputs()?)),
-    Rule::one("LinSpace", evenly_spaced),
+    formula!("LinSpace", |_, [start, stop, count]| evenly_spaced(start, stop, &count.to_size())),
     Rule::one("BroadcastArgs", broadcast_shapes),
     Rule::many("BroadcastGradientArgs", broadcast_axes),
     Rule::many("ConcatOffset", concat_offsets),
@@ -98,17 +99,9 @@ fn ones_like(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     filled_like(b, x, |b, dtype| b.scalar(dtype, 1.0))
 }
 
-fn evenly_spaced(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [start, stop, count] = op.inputs()?;
-    let bounds = [b.int(0), b.cast(count, DType::I32)?, b.int(1)];
-    let (places, last) = (b.emit(CoreOp::Range, &bounds)?, b.sub(bounds[1], 1)?);
-    let gaps = b.maximum(last, 1)?;
-    let is_stop = b.equal(places, gaps)?;
-    let (places, gaps, span) = (b.cast(places, b.dtype(start))?, b.cast(gaps, b.dtype(start))?, b.sub(stop, start)?);
-    let step = b.div(span, gaps)?;
-    let offsets = b.mul(places, step)?;
-    let values = b.add(start, offsets)?;
-    b.select(is_stop, stop, values)
+fn evenly_spaced<'a>(start: Expr<'a>, stop: Expr<'a>, count: &Dim) -> Expr<'a> {
+    let (places, gaps) = (start.scope().iota(count), (count - 1).maximum(1));
+    places.equals(&gaps).select(stop, start + places.cast_like(start) * ((stop - start) / &gaps))
 }
 
 /// Two shapes, the shorter with ones in front.

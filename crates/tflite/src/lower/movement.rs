@@ -2,7 +2,7 @@
 
 use litesmith_core::{Builder, normalize_axis};
 use litesmith_ir::{CoreOp, DType, Dim, Mirror, Result, Tensor, Value, ensure, error};
-use litesmith_library::{Band, set_diagonals, spread};
+use litesmith_library::{Band, build, diagonal_matrix, matrix_size, set_diagonals, spread};
 
 use super::Call;
 use crate::schema::Builtin as B;
@@ -164,15 +164,10 @@ pub(super) fn indexing(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
         B::WHERE => CoreOp::Where,
         B::UNIQUE => CoreOp::Unique { index: call.result(1)?.dtype() },
         B::SPARSE_TO_DENSE => return Ok(vec![sparse_to_dense(b, call)?]),
-        B::MATRIX_DIAG => {
-            let diagonal = call.input(0)?;
-            let (zero, size) = (b.zero(b.dtype(diagonal)), b.dim(diagonal, -1)?);
-            return Ok(vec![set_diagonals(b, zero, diagonal, Band::MAIN, &[size.clone(), size])?]);
-        }
+        B::MATRIX_DIAG => return build(b, &[call.input(0)?], &|x| Ok(vec![diagonal_matrix(x[0])?])),
         B::MATRIX_SET_DIAG => {
-            let x = call.input(0)?;
-            let size = [b.dim(x, -2)?, b.dim(x, -1)?];
-            return Ok(vec![set_diagonals(b, x, call.input(1)?, Band::MAIN, &size)?]);
+            let operands = [call.input(0)?, call.input(1)?];
+            return build(b, &operands, &|x| Ok(vec![set_diagonals(x[0], x[1], Band::MAIN, &matrix_size(x[0]))?]));
         }
         _ => return Err(call.misplaced()),
     };
