@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use litesmith::{Conversion, ConvertOptions, Result, SignatureInfo};
+use litesmith::{Conversion, Result, SignatureInfo};
 
 use crate::model_args::ModelArgs;
+use crate::target_args::TargetArgs;
 use crate::terminal::{Progress, print, report, scaled};
 
 /// Convert a model to a .tflite that computes the same thing
@@ -26,6 +27,8 @@ pub struct Args {
     explain: bool,
     #[command(flatten)]
     part: ModelArgs,
+    #[command(flatten)]
+    target: TargetArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -41,7 +44,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         print(&format_args!("wrote {}", args.out.display()));
         return Ok(ExitCode::SUCCESS);
     }
-    let mut options = ConvertOptions::default();
+    let mut options = args.target.options();
     options.explain = args.explain;
     let conversion = model.convert(&options)?;
     conversion.messages().iter().for_each(|message| report(message));

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use litesmith::{ConvertOptions, Inspection, Result};
+use litesmith::{Inspection, Result};
 
 use crate::convert::{print_operators, print_signatures};
 use crate::model_args::ModelArgs;
+use crate::target_args::TargetArgs;
 use crate::terminal::{print, report, scaled};
 
 /// Show a model's signatures, operators and costs, or draw its graph
@@ -22,10 +23,12 @@ pub struct Args {
     html: Option<PathBuf>,
     #[command(flatten)]
     part: ModelArgs,
+    #[command(flatten)]
+    target: TargetArgs,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let inspection = args.part.open(&args.model)?.inspect(&ConvertOptions::default())?;
+    let inspection = args.part.open(&args.model)?.inspect(&args.target.options())?;
     if let Some(path) = &args.html {
         inspection.write_html(path)?;
         report(&format_args!("wrote {}", path.display()));

@@ -6,6 +6,7 @@ mod model_args;
 mod ops;
 mod opt;
 mod run;
+mod target_args;
 mod terminal;
 
 use std::process::ExitCode;

@@ -56,6 +56,33 @@ impl Rewrite {
     }
 }
 
+impl Builder {
+    /// Whether each of `new` has a type that its counterpart in `old` may have.
+    pub fn can_replace(&self, old: &[Value], new: &[Value]) -> bool {
+        let fits = |(&old, &new): (&Value, &Value)| {
+            let (old, new) = (self.ty(old), self.ty(new));
+            let agree = |(a, b): (&Vec<Dim>, &Vec<Dim>)| {
+                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.unify(b).is_some())
+            };
+            old.dtype() == new.dtype() && old.dims.as_ref().zip(new.dims.as_ref()).is_none_or(agree)
+        };
+        old.len() == new.len() && old.iter().zip(new).all(fits)
+    }
+
+    /// A new value takes over what was known of the old one, so that later ops' symbols keep their meaning.
+    pub fn inherit(&mut self, old: Value, new: Value) {
+        if let Some(dims) = self.ty(old).dims.clone() {
+            self.assume_dims(new, &dims);
+        }
+        if let Some(name) = self.name(old).cloned() {
+            self.set_name(new, name);
+        }
+        if let Some(contents) = self.contents(old).filter(|_| self.as_constant(new).is_none()).map(<[Dim]>::to_vec) {
+            self.set_contents(new, Some(contents));
+        }
+    }
+}
+
 /// Erases each op that nothing needs.
 pub fn remove_dead_ops(module: &mut Module) {
     for op in module.all_ops().into_iter().rev() {
@@ -185,14 +212,7 @@ impl<'a> Driver<'a> {
 
     fn commit(&mut self, root: OpId, replacements: &[Value], mark: usize, name: &str) -> Result<()> {
         let results = self.b.results(root).to_vec();
-        let fits = |(&old, &new): (&Value, &Value)| {
-            let (old, new) = (self.b.ty(old), self.b.ty(new));
-            let agree = |(a, b): (&Vec<Dim>, &Vec<Dim>)| {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.unify(b).is_some())
-            };
-            old.dtype() == new.dtype() && old.dims.as_ref().zip(new.dims.as_ref()).is_none_or(agree)
-        };
-        if results.len() != replacements.len() || !results.iter().zip(replacements).all(fits) {
+        if !self.b.can_replace(&results, replacements) {
             return Err(
                 error!("the rewrite `{name}` changes a type; this is a bug in litesmith").at(self.b.location(root))
             );
@@ -201,7 +221,7 @@ impl<'a> Driver<'a> {
         created.iter().for_each(|&op| self.enqueue(op));
         for (&old, &new) in results.iter().zip(replacements) {
             if self.b.producer(new).is_some_and(|producer| producer.index() >= mark) {
-                self.inherit(old, new);
+                self.b.inherit(old, new);
             }
             self.b.uses(old).to_vec().into_iter().for_each(|used| self.enqueue(used.op));
             self.enqueue_users(old, 2);
@@ -209,20 +229,6 @@ impl<'a> Driver<'a> {
         }
         self.erase_with_dead_producers(root, created);
         Ok(())
-    }
-
-    /// A new value takes over what was known of the old one, so that later ops' symbols keep their meaning.
-    fn inherit(&mut self, old: Value, new: Value) {
-        if let Some(dims) = self.b.ty(old).dims.clone() {
-            self.b.assume_dims(new, &dims);
-        }
-        if let Some(name) = self.b.name(old).cloned() {
-            self.b.set_name(new, name);
-        }
-        if let Some(contents) = self.b.contents(old).filter(|_| self.b.as_constant(new).is_none()).map(<[Dim]>::to_vec)
-        {
-            self.b.set_contents(new, Some(contents));
-        }
     }
 
     fn erase_with_dead_producers(&mut self, root: OpId, mut suspects: Vec<OpId>) {

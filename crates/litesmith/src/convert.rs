@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
 use litesmith_formats::Output;
+use litesmith_legalize::Meaning;
 
-use crate::{Message, Model, Result, SignatureInfo, interface};
+use crate::format::Format;
+use crate::{Message, Model, Result, RuntimeVersion, SignatureInfo, Target, interface};
 
 /// How to convert. The default is a float model for LiteRT on a CPU.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +17,10 @@ use crate::{Message, Model, Result, SignatureInfo, interface};
 pub struct ConvertOptions {
     /// Adds a message for each rewrite that was declined, with the reason.
     pub explain: bool,
+    /// The kind of runtime that the model is for.
+    pub target: Target,
+    /// The oldest release that has to load the model.
+    pub min_runtime: Option<RuntimeVersion>,
 }
 
 impl Model {
@@ -23,13 +29,34 @@ impl Model {
         let log = &mut Log { explain: options.explain, ..Log::default() };
         let mut timings = Timings(vec![("import", self.import_time)]);
 
-        let mut module = timings.of("lower", || self.lowered(log))?;
+        let target = options.limits();
+        let meaning = if self.format == Format::LiteRt { Meaning::Kernels } else { Meaning::Core };
+
+        let mut module = timings.of("lower", || self.lowered_for(&target, log))?;
+        if meaning == Meaning::Core {
+            litesmith_legalize::compute_in_float32(&mut module, log)?;
+        }
         timings.of("optimize", || litesmith_passes::optimize(&mut module, log))?;
+        timings.of("legalize", || legalize(&mut module, &target, meaning, log))?;
         let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
 
         let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();
         Ok(Conversion { signatures: interface::signatures(&module)?, module, file, messages, timings })
     }
+}
+
+fn legalize(
+    module: &mut litesmith_ir::Module,
+    target: &litesmith_legalize::Target,
+    meaning: Meaning,
+    log: &mut Log,
+) -> litesmith_ir::Result<()> {
+    let mark = module.op_capacity();
+    litesmith_legalize::legalize(module, target, meaning, log)?;
+    if module.op_capacity() > mark {
+        litesmith_passes::merge_common_subexpressions(module);
+    }
+    Ok(())
 }
 
 struct Timings(Vec<(&'static str, Duration)>);

@@ -25,6 +25,7 @@ pub mod opt;
 mod passes;
 mod run;
 mod selection;
+mod target;
 mod text;
 
 pub use array::{Array, Element};
@@ -36,3 +37,4 @@ pub use model::Model;
 pub use ops::{OpInfo, supported_ops};
 pub use run::{OpProfile, Runner};
 pub use selection::{Input, Selection};
+pub use target::{RuntimeVersion, Target};

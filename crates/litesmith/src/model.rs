@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
 use litesmith_ir::{Diagnostic, Module};
+use litesmith_legalize::Target;
 
 use crate::format::{self, Format};
 use crate::{Result, Selection};
@@ -40,7 +41,13 @@ impl Model {
 
     /// The model in core ops, as it was written.
     pub(crate) fn lowered(&self, log: &mut Log) -> litesmith_ir::Result<Module> {
+        self.lowered_for(&Target::default(), log)
+    }
+
+    /// The model in core ops, with the input shapes that the target needs.
+    pub(crate) fn lowered_for(&self, target: &Target, log: &mut Log) -> litesmith_ir::Result<Module> {
         log.warnings.extend_from_slice(&self.import_warnings);
-        format::lower(&self.module, log)
+        let fixed = litesmith_legalize::with_fixed_batch(&self.module, target, log);
+        format::lower(fixed.as_ref().unwrap_or(&self.module), log)
     }
 }

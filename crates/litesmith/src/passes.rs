@@ -1,7 +1,8 @@
 //! The passes that `litesmith opt` runs by name.
 
 use litesmith_core::Log;
-use litesmith_ir::{Attrs, Module, Result};
+use litesmith_ir::{Attrs, Diagnostic, Module, Result};
+use litesmith_legalize as legalize;
 use litesmith_passes as passes;
 
 pub(crate) struct Pass {
@@ -64,6 +65,21 @@ pub(crate) const PASSES: &[Pass] = &[
         name: "fuse",
         summary: "makes dense layers, and folds scales, shifts, activations, padding and dilation into layers",
         run: |module, _, log| passes::fuse(module, log),
+    },
+    Pass {
+        name: "float32",
+        summary: "computes float16, bfloat16 and float64 in float32",
+        run: |module, _, log| legalize::compute_in_float32(module, log),
+    },
+    Pass {
+        name: "legalize",
+        summary: "fits core ops to a runtime's kernels; takes target=litert|gpu|micro and min-runtime=VERSION",
+        run: |module, options, log| {
+            let device = options.text_or("target", "litert")?.parse().map_err(Diagnostic::error)?;
+            let release = options.optional::<String>("min-runtime")?.map(|text| text.parse());
+            let target = legalize::Target { device, min_runtime: release.transpose().map_err(Diagnostic::error)? };
+            legalize::legalize(module, &target, legalize::Meaning::Core, log)
+        },
     },
 ];
 

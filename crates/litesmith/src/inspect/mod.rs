@@ -66,10 +66,13 @@ impl Model {
         })
     }
 
-    fn inspect_file(&self, _options: &ConvertOptions) -> Result<Inspection> {
+    fn inspect_file(&self, options: &ConvertOptions) -> Result<Inspection> {
         let census = Census::of_file(&map_file(&self.path)?)?;
         let inspection = match self.lowered(&mut Log::default()) {
-            Ok(module) => Inspection::of(&module, &|op| source_kind(&module, op))?,
+            Ok(module) => Inspection {
+                problems: misfits(&module, options),
+                ..Inspection::of(&module, &|op| source_kind(&module, op))?
+            },
             Err(error) => self.inspect_as_written(crate::Error::from(error).causes())?,
         };
         Ok(Inspection { operators: census.operators, min_runtime: Some(census.min_runtime.to_string()), ..inspection })
@@ -84,6 +87,10 @@ impl Model {
         }
         Ok(Inspection { operators, problems, ..Inspection::of(module, &|op| source_kind(module, op))? })
     }
+}
+
+fn misfits(module: &Module, options: &ConvertOptions) -> Vec<String> {
+    litesmith_legalize::misfits(module, &options.limits()).iter().map(ToString::to_string).collect()
 }
 
 /// What the op's author called its kind.

@@ -1,0 +1,22 @@
+use litesmith::{ConvertOptions, RuntimeVersion, Target};
+
+/// The flags that say where a model has to run.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The kind of runtime: LiteRT on a CPU, its GPU delegate, or TensorFlow Lite Micro
+    #[arg(long, value_name = "litert|gpu|micro", default_value = "litert")]
+    target: Target,
+    /// The oldest runtime that has to load the model, numbered as TensorFlow's releases are, such as 2.14
+    #[arg(long, value_name = "VERSION")]
+    min_runtime: Option<RuntimeVersion>,
+}
+
+impl TargetArgs {
+    pub fn options(&self) -> ConvertOptions {
+        let mut options = ConvertOptions::default();
+        options.target = self.target;
+        options.min_runtime = self.min_runtime;
+        options
+    }
+}

@@ -1,0 +1,94 @@
+//! Changes to ops with regions, which no rule can make because they cannot be undone.
+
+use litesmith_ir::{BlockId, CoreOp, Module, OpId, Result, Value};
+use litesmith_tflite::is_kept_builtin;
+
+use crate::check::check;
+use crate::fit::Fitter;
+use crate::node::is_other_float;
+use crate::rules::floats::{narrowed, working_type};
+use crate::target::Target;
+
+/// The ops that are written to the file, in order. The body of a builtin that was kept whole is not.
+pub fn written_ops(module: &Module) -> Vec<OpId> {
+    let mut is_hidden = vec![false; module.op_capacity()];
+    let mut ops = module.all_ops();
+    ops.retain(|&op| {
+        let parent = module.block_of(op).and_then(|block| module.parent(block));
+        let hides = |parent: OpId| is_hidden[parent.index()] || module.core_op(parent).is_some_and(is_kept_builtin);
+        is_hidden[op.index()] = parent.is_some_and(hides);
+        !is_hidden[op.index()]
+    });
+    ops
+}
+
+/// Puts the body of each composite in its place, where the target does not know composites.
+pub fn inline_composites(b: &mut Fitter, target: &Target) {
+    let runtimes = [Some(target.required()), target.delegate()];
+    for op in written_ops(b) {
+        let is_plain = b.core_op(op).is_some_and(|op| matches!(op, CoreOp::Composite { .. }) && !is_kept_builtin(op));
+        if is_plain && runtimes.iter().flatten().any(|runtime| check(b, op, runtime).is_some()) {
+            inline(b, op);
+        }
+    }
+}
+
+fn inline(module: &mut Module, op: OpId) {
+    let (Some(block), &[body]) = (module.block_of(op), module.regions(op)) else { return };
+    replace_all(module, module.arguments(body).to_vec(), module.operands(op).to_vec());
+    replace_all(module, module.results(op).to_vec(), module.yielded(body).to_vec());
+    let inner: Vec<OpId> = module.ops(body).filter(|&inner| Some(inner) != module.last_op(body)).collect();
+    inner.into_iter().for_each(|inner| module.move_to(inner, block, Some(op)));
+    module.erase(op);
+}
+
+fn replace_all(module: &mut Module, old: Vec<Value>, new: Vec<Value>) {
+    old.into_iter().zip(new).for_each(|(old, new)| module.replace_uses(old, new));
+}
+
+/// Makes loops and branches pass float32 where they passed another float, which would be cast at every round.
+pub fn carry_float32(b: &mut Fitter) -> Result<()> {
+    for op in written_ops(b) {
+        let (regions, is_loop) = match b.core_op(op) {
+            Some(CoreOp::While) => (b.regions(op).to_vec(), true),
+            Some(CoreOp::If) => (b.regions(op).to_vec(), false),
+            _ => continue,
+        };
+        for (position, result) in b.results(op).to_vec().into_iter().enumerate() {
+            if !is_other_float(b.dtype(result)) {
+                continue;
+            }
+            let yielding = if is_loop { &regions[1..] } else { &regions[..] };
+            let users: Vec<OpId> = yielding.iter().filter_map(|&region| b.last_op(region)).collect();
+            for user in users.into_iter().chain(is_loop.then_some(op)) {
+                b.insert_before(user);
+                let operand = b.operands(user)[position];
+                let operand = narrowed(b, operand)?;
+                b.set_operand(user, position, operand);
+            }
+            for &region in regions.iter().filter(|_| is_loop) {
+                let (argument, first) = (b.arguments(region)[position], first_op(b, region));
+                retype(b, argument, first);
+            }
+            let next = b.next(op);
+            retype(b, result, next);
+        }
+    }
+    Ok(())
+}
+
+fn first_op(module: &Module, block: BlockId) -> Option<OpId> {
+    module.ops(block).next()
+}
+
+/// Gives a value its working type, and its users a cast back, which goes in front of `before`.
+fn retype(b: &mut Fitter, value: Value, before: Option<OpId>) {
+    let Some(before) = before else { return };
+    let (ty, uses) = (b.ty(value).clone(), b.uses(value).to_vec());
+    b.set_type(value, ty.with_element(working_type(ty.dtype())));
+    b.insert_before(before);
+    let cast = b.insert(CoreOp::Cast { to: ty.dtype() }, &[value], vec![ty], &[]);
+    let restored = b.result(cast);
+    b.mark_restored(restored);
+    uses.into_iter().for_each(|used| b.set_operand(used.op, used.index, restored));
+}

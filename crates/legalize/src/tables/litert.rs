@@ -1,0 +1,142 @@
+//! LiteRT on a CPU, as measured on `tflite-runtime` 2.14.0 and `ai-edge-litert` 2.4.1, with XNNPACK and without.
+//!
+//! A dtype is listed only where the kernel is right for all plain values of it. Many kernels load int8, int16 or uint8
+//! and take them for quantized numbers with a scale of 0.
+
+use super::*;
+use crate::quirks;
+
+/// The oldest runtime that was measured. For those before it, the operators' versions say what else is missing.
+pub static OLD: Table = Table {
+    rows: &[RELEASE_2_14],
+    quirks: &[quirks::EVERYWHERE, quirks::LITERT, quirks::OLD_LITERT],
+    wide_indices: WIDE_INDICES.split_at(WIDE_INDICES.len() - 1).0,
+    ..LITERT
+};
+
+/// What is written by default where it can be: the limits of 2.14, but for the ranks that ordinary networks gain from.
+pub static PORTABLE: Table = Table { rows: &[ARITHMETIC_TO_RANK_6, RELEASE_2_14], ..LITERT };
+
+pub static CURRENT: Table = Table { rows: &[SINCE_2_14, RELEASE_2_14], ..LITERT };
+
+const LITERT: Table = Table {
+    name: "LiteRT",
+    rows: &[],
+    quirks: &[quirks::EVERYWHERE, quirks::LITERT],
+    complete: true,
+    fixed_shapes: false,
+    quantized: DTypes::ALL,
+    wide_indices: WIDE_INDICES,
+};
+
+/// The last is newer than 2.14.
+#[rustfmt::skip]
+const WIDE_INDICES: &[Builtin] = &[
+    Builtin::GATHER, Builtin::GATHER_ND, Builtin::SLICE, Builtin::TILE, Builtin::BROADCAST_TO, Builtin::FILL,
+    Builtin::PAD, Builtin::PADV2, Builtin::MIRROR_PAD, Builtin::EXPAND_DIMS, Builtin::ARG_MAX, Builtin::ARG_MIN,
+    Builtin::REVERSE_SEQUENCE, Builtin::DYNAMIC_UPDATE_SLICE,
+];
+
+const RELEASE_2_14: &[Row] = rows! {
+    SQUARE SQRT RSQRT EXP LOG SIN COS FLOOR CEIL ROUND LOGISTIC TANH RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU ELU
+        HARD_SWISH GELU FAKE_QUANT: [F32] 0..=ANY;
+    ABS SIGN: [I32 F32] 0..=ANY;
+    NEG: [I32 I64 F32] 0..=ANY;
+    LOGICAL_NOT REDUCE_ANY REDUCE_ALL: [Bool] 0..=ANY;
+    REAL IMAG COMPLEX_ABS: [C64 C128] 0..=ANY;
+    CAST: [Bool I8 I16 I32 I64 U8 U16 U32 F16 F32 F64 C64] 0..=ANY;
+
+    ADD: [I16 I32 I64 F32] 0..=6;
+    SUB: [I32 I64 F32] 0..=5;
+    MUL: [I16 I32 I64 U32 F32 C64] 0..=4;
+    DIV: [I32 F32] 0..=5;
+    FLOOR_DIV: [I8 I16 I32 F32] 0..=4;
+    FLOOR_MOD: [I8 I16 I32 I64 F32] 0..=4;
+    POW SQUARED_DIFFERENCE: [I32 F32] 0..=4;
+    PRELU: [F32] 0..=4;
+    ATAN2: [F32 F64] 0..=ANY;
+    MAXIMUM MINIMUM: [I8 I16 I32 I64 U8 F32] 0..=5;
+    EQUAL NOT_EQUAL: [Bool I32 I64 F32 String] 0..=4;
+    LESS LESS_EQUAL GREATER GREATER_EQUAL: [I32 I64 F32] 0..=4;
+    LOGICAL_AND LOGICAL_OR: [Bool] 0..=4;
+    BITWISE_XOR RIGHT_SHIFT: [I8 I16 I32 U8 U16 U32] 0..=4;
+    SELECT SELECT_V2: [Bool I8 I16 I32 I64 U8 U32 F32] 0..=5;
+
+    SUM MEAN REDUCE_PROD: [I32 I64 F32] 0..=ANY;
+    REDUCE_MAX REDUCE_MIN: [I8 I16 I32 I64 U8 F32] 0..=ANY;
+    ARG_MAX ARG_MIN: [Bool I8 I32 U8 F32] 0..=ANY;
+    CUMSUM RANGE: [I32 I64 F32] 0..=ANY;
+    TOPK_V2 UNIQUE: [I8 I16 I32 I64 U8 F32] 0..=ANY;
+    UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN: [I32 F32] 0..=ANY;
+    SOFTMAX LOG_SOFTMAX FULLY_CONNECTED RFFT2D: [F32] 1..=ANY;
+    L2_NORMALIZATION: [F32] 1..=4;
+    LOCAL_RESPONSE_NORMALIZATION: [F32] 4..=4;
+    BATCH_MATMUL: [F32] 2..=5;
+    CONV_2D DEPTHWISE_CONV_2D CONV_3D TRANSPOSE_CONV CONV_3D_TRANSPOSE AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D
+        RESIZE_BILINEAR NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 MULTINOMIAL: [F32] 0..=ANY;
+
+    SHAPE RESHAPE EXPAND_DIMS: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64 C128 String] 0..=ANY;
+    SQUEEZE: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64 C128 String] 0..=8;
+    BITCAST: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64 C128] 0..=ANY;
+    BROADCAST_TO: [Bool I8 I16 I32 I64 U8 U32 U64 F16 F32 F64 C64] 0..=8;
+    FILL: [Bool I8 I16 I32 I64 F16 F32 String] 0..=ANY;
+    TRANSPOSE: [Bool I8 I16 I32 I64 U8 F32] 1..=6;
+    CONCATENATION: [Bool I8 I16 I32 I64 U8 U32 F32] 0..=ANY;
+    PACK: [I8 I16 I32 I64 U8 U32 F32] 0..=ANY;
+    UNPACK: [Bool I8 I16 I32 U8 F32] 0..=ANY;
+    SPLIT: [I8 I16 I32 U8 F32] 0..=ANY;
+    SPLIT_V MIRROR_PAD REVERSE_SEQUENCE SPACE_TO_DEPTH DEPTH_TO_SPACE: [I8 I32 I64 U8 F32] 0..=ANY;
+    SLICE STRIDED_SLICE: [Bool I8 I16 I32 I64 U8 U32 F32 String] 1..=5;
+    PAD PADV2: [I8 I16 I32 I64 U8 F32] 0..=5;
+    TILE: [Bool I8 I32 I64 U8 F32 String] 0..=ANY;
+    REVERSE_V2: [Bool I8 I16 I32 I64 U8 F32] 0..=8;
+    SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND: [I8 I16 I32 I64 U8 F32] 3..=4;
+    RESIZE_NEAREST_NEIGHBOR: [I8 I16 U8 F32] 0..=ANY;
+    GATHER: [Bool I8 I16 I32 I64 U8 F32 String] 0..=ANY;
+    GATHER_ND: [I8 I16 I32 I64 U8 F32 String] 0..=ANY;
+    SCATTER_ND ONE_HOT: [Bool I8 I32 I64 U8 F32] 0..=ANY;
+    DYNAMIC_UPDATE_SLICE: [Bool I8 I32 I64 F32] 1..=8;
+    WHERE: [Bool I8 I32 I64 U8 U32 F32] 1..=ANY;
+};
+
+const ARITHMETIC_TO_RANK_6: &[Row] = rows! {
+    SUB: [I32 I64 F32] 0..=6;
+    MUL: [I16 I32 I64 U32 F32 C64] 0..=6;
+    DIV SQUARED_DIFFERENCE: [I32 F32] 0..=6;
+};
+
+const SINCE_2_14: &[Row] = rows! {
+    SIN COS FLOOR ROUND LOGISTIC TANH: [F16 F32] 0..=ANY;
+    NEG: [I8 I16 I32 I64 F16 F32] 0..=ANY;
+    CAST: [Bool I8 I16 I32 I64 U8 U16 U32 F16 BF16 F32 F64 C64] 0..=ANY;
+
+    ADD: [I16 I32 I64 F16 F32] 0..=8;
+    SUB: [I32 I64 F32] 0..=8;
+    MUL: [I16 I32 I64 U32 F16 F32 C64] 0..=8;
+    DIV POW SQUARED_DIFFERENCE: [I32 F32] 0..=8;
+    FLOOR_DIV: [I8 I16 I32 F32] 0..=8;
+    FLOOR_MOD: [I8 I16 I32 I64 F32] 0..=8;
+    PRELU: [F32] 0..=8;
+    MAXIMUM MINIMUM: [I8 I16 I32 I64 U8 F16 F32] 0..=8;
+    EQUAL: [Bool I16 I32 I64 F16 F32 String] 0..=8;
+    NOT_EQUAL: [Bool I32 I64 F16 F32 String] 0..=8;
+    LESS LESS_EQUAL GREATER GREATER_EQUAL: [I16 I32 I64 F16 F32] 0..=8;
+    LOGICAL_AND LOGICAL_OR: [Bool] 0..=8;
+    BITWISE_XOR RIGHT_SHIFT: [I8 I16 I32 U8 U16 U32] 0..=8;
+    SELECT SELECT_V2: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64] 0..=8;
+    SOFTMAX: [F16 F32] 1..=ANY;
+    L2_NORMALIZATION: [F32] 1..=ANY;
+
+    BROADCAST_TO: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64] 0..=ANY;
+    TRANSPOSE DYNAMIC_UPDATE_SLICE: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64] 1..=8;
+    CONCATENATION: [Bool I8 I16 I32 I64 U8 U32 F16 F32] 0..=ANY;
+    UNPACK: [Bool I8 I16 I32 U8 F16 F32] 0..=ANY;
+    SPLIT SPLIT_V REVERSE_SEQUENCE: [I8 I16 I32 I64 U8 F32] 0..=ANY;
+    SLICE STRIDED_SLICE: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64 String] 1..=ANY;
+    PAD PADV2: [Bool I8 I16 I32 I64 U8 F16 F32] 0..=5;
+    MIRROR_PAD: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64] 0..=ANY;
+    TILE FILL: [Bool I8 I16 I32 I64 U8 U16 U32 U64 F16 F32 F64 C64 String] 0..=ANY;
+    REVERSE_V2: [Bool I8 I16 I32 I64 U8 F16 F32] 0..=8;
+    RESIZE_NEAREST_NEIGHBOR: [Bool I8 I16 I32 U8 U16 U32 F16 F32] 0..=ANY;
+    GATHER GATHER_ND: [Bool I8 I16 I32 I64 U8 F16 F32 String] 0..=ANY;
+};
