@@ -54,7 +54,7 @@ fn legalize(
     let mark = module.op_capacity();
     litesmith_legalize::legalize(module, target, meaning, log)?;
     if module.op_capacity() > mark {
-        litesmith_passes::merge_common_subexpressions(module);
+        litesmith_passes::merge_duplicates(module);
     }
     Ok(())
 }
