@@ -1,7 +1,8 @@
-//! Decodes the `logits[time, batch, classes]` of connectionist temporal classification into labels.
+//! Connectionist temporal classification: decoding `logits[time, batch, classes]` into labels, and their loss.
 
 use litesmith_ir::{Dim, Reduction, Result, ensure};
 
+use crate::sequence::occurrences;
 use crate::sparse::Sparse;
 use crate::special::log_add_exp;
 use crate::{Expr, dims, map_range, repeat, while_loop};
@@ -87,7 +88,7 @@ impl<'a> Beam<'a> {
         let has_parent = is_parent.reduce(Reduction::Any, &[1], false);
         let births = has_parent.select(is_parent.to_int().argmax(1) * &label_count + newest, -1);
         let inherited = has_parent.select(grown.flatten().gather(births.maximum(0), 0), NEVER);
-        let is_known = crate::sequence::occurrences(births, &(&width * &label_count)).greater(0);
+        let is_known = occurrences(births, &(&width * &label_count)).greater(0);
         let grown = is_known.reshape(&grown.dims()?).select(NEVER, grown);
 
         let ending_blank = self.total + step.at(0, -1);
@@ -124,4 +125,51 @@ fn pruned<'a>(stayed: Expr<'a>, grown: Expr<'a>, births: Expr<'a>) -> Result<Exp
             Ok([after.differs(before).any_element(), after])
         })?;
     Ok(is_pruned)
+}
+
+/// The negative logarithmic probability of each row of `labels[batch, N]`, and its gradient for the logits.
+///
+/// The last class is the blank, and a row ends at its first negative label. With `merge_repeats`, a label may last for
+/// several steps. Where no path gives the labels, the loss is infinite.
+pub fn loss<'a>(logits: Expr<'a>, lengths: Expr<'a>, labels: Expr<'a>, merge_repeats: bool) -> Result<[Expr<'a>; 2]> {
+    let (scope, [time, batch, classes]) = (logits.scope(), logits.dims_array()?);
+    // The states are the labels, with a blank before, between and after them.
+    let (blank, slots) = (&classes - 1, labels.pad(1, dims![0, 1], NO_LABEL));
+    let state = scope.iota(labels.dim(1) * 2 + 1);
+    let is_label = (state % 2).equals(1);
+    let class = is_label.select(slots.gather(state.floor_div(2), 1).maximum(0), &blank);
+    let last = labels.at_least(0).to_int().sum_keeping(1) * 2;
+    let cost = |is_allowed: Expr<'a>| is_allowed.select(logits.number(0.0), NEVER);
+    let (stay, skip) = match merge_repeats {
+        true => (logits.number(0.0), cost(is_label & class.differs(class.delayed(1, 2, NO_LABEL)))),
+        false => (cost(!is_label), cost(is_label)),
+    };
+    let log_probabilities = logits.log_softmax().maximum(NEVER);
+    let emitted = log_probabilities.transpose(&[1, 2, 0]).gather_each(class, 1).move_axis(2, 0);
+    let is_step = scope.iota(&time).expand(1).less(lengths).expand(2);
+    let sum = |a, b, c| log_add_exp(log_add_exp(a, b), c).maximum(NEVER);
+
+    let start = cost(state.equals(0)).broadcast_to(&dims![&batch, state.dim(0)]);
+    let [end, forward] = repeat(&time, [start, emitted], &|t, [before, history]| {
+        let now = sum(before + stay, before.delayed(1, 1, NEVER), before.delayed(1, 2, NEVER) + skip);
+        let now = is_step.gather(t, 0).select(now + emitted.gather(t, 0), before);
+        Ok([now, history.with_entry(t, now)])
+    })?;
+    let finish = cost(state.equals(last) | state.equals(last - 1));
+    let [_, backward] = repeat(&time, [finish, emitted], &|round, [after, history]| {
+        let t = -round + &(&time - 1);
+        let (onward, advanced) = (after + emitted.gather(t, 0), |x: Expr<'a>, by: i32| {
+            x.pad(1, dims![0, by], NEVER).narrow(1, by, x.dim(1))
+        });
+        let before = sum(onward + stay, advanced(onward, 1), advanced(onward + skip, 2));
+        Ok([is_step.gather(t, 0).select(before, after), history.with_entry(t, after)])
+    })?;
+
+    let best = (end + finish).max(1);
+    let total = best + (end + finish - best.expand(1)).exp().sum(1).log();
+    let is_possible = total.greater(NEVER / 2.0);
+    let visits = is_possible.expand(1).select((forward + backward - total.expand(1)).exp(), 0);
+    let by_class = visits.move_axis(0, 1).matmul(class.expand(2).equals(scope.iota(&classes)).cast_like(logits));
+    let gradient = is_step.select(log_probabilities.exp() - by_class.move_axis(1, 0), 0);
+    Ok([is_possible.select(-total, f64::INFINITY), gradient])
 }

@@ -1,7 +1,7 @@
 //! Loops in formulas. Their closures may use any expression from outside.
 
 use litesmith_core::{Builder, Regions};
-use litesmith_ir::{CoreOp, Dim, Result, Value, error};
+use litesmith_ir::{Dim, Result, Value, error};
 
 use super::{Expr, Scope};
 
@@ -71,8 +71,7 @@ pub fn map_range<'a, const N: usize>(
         |sample: Expr<'a>| sample.then(&|b, x| b.full(b.dtype(x), &[vec![count.clone()], b.dims(x)?].concat(), 0.0));
     let round = |index: Expr<'a>, mut stacks: [Expr<'a>; N]| {
         for (stack, result) in stacks.iter_mut().zip(body(index)?) {
-            let start = index.stack(&vec![index.number(0.0); result.rank()?], 0);
-            *stack = stack.emit(CoreOp::DynamicUpdateSlice, &[result.expand(0), start]);
+            *stack = stack.with_entry(index, result);
         }
         Ok(stacks)
     };

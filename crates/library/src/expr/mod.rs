@@ -6,6 +6,8 @@
 mod arithmetic;
 mod control;
 mod movement;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 

@@ -152,6 +152,12 @@ impl<'a> Expr<'a> {
         self.pad(axis, crate::dims![distance.into(), 0], value).narrow(axis, 0, self.dim(axis))
     }
 
+    /// This, with the entry at the scalar `index` along the first axis replaced.
+    pub fn with_entry(self, index: Expr<'a>, entry: Expr<'a>) -> Expr<'a> {
+        let start = index.stack(&vec![index.number(0.0); entry.rank().unwrap_or(0)], 0);
+        self.emit(CoreOp::DynamicUpdateSlice, &[entry.expand(0), start])
+    }
+
     pub fn reverse(self, axis: i64) -> Expr<'a> {
         self.then(&|b, x| b.reverse(x, &[axis]))
     }

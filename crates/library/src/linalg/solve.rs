@@ -1,6 +1,6 @@
 //! Elimination and substitution. A singular matrix gives infinities or NaN, since a model cannot raise an error.
 
-use litesmith_ir::{Reduction, Result};
+use litesmith_ir::{Binary, Reduction, Result, Unary};
 
 use super::{diagonal, grid, identity, is_tall, order, over_batch};
 use crate::{Expr, repeat};
@@ -14,8 +14,11 @@ fn pivot<'a>(matrix: Expr<'a>, k: Expr<'a>) -> (Expr<'a>, Expr<'a>) {
     (matrix.gather_each(sources, -2), best.squeeze(-1).differs(k))
 }
 
-/// The `x` for which `matrix * x` is `right`, by Gauss-Jordan elimination.
+/// The `x` for which `matrix * x` is `right`, by Gauss-Jordan elimination. Both may be complex.
 pub fn solve<'a>(matrix: Expr<'a>, right: Expr<'a>) -> Result<Expr<'a>> {
+    if matrix.dtype().is_complex() {
+        return solve_complex(matrix, right);
+    }
     let joined = over_batch(matrix, right)?.concat(&[over_batch(right, matrix)?], -1);
     let [reduced] = repeat(&order(matrix)?, [joined], &|k, [joined]| {
         let (joined, _) = pivot(joined, k);
@@ -24,6 +27,14 @@ pub fn solve<'a>(matrix: Expr<'a>, right: Expr<'a>) -> Result<Expr<'a>> {
         Ok([joined.indices_along(-2).equals(k).select(row, joined - joined.line(-1, k) * row)])
     })?;
     Ok(reduced.narrow(-1, matrix.dim(-1), right.dim(-1)))
+}
+
+/// A complex system is a real one of twice the size.
+fn solve_complex<'a>(matrix: Expr<'a>, right: Expr<'a>) -> Result<Expr<'a>> {
+    let (real, imag) = (matrix.unary(Unary::Real), matrix.unary(Unary::Imag));
+    let doubled = real.concat(&[-imag], -1).concat(&[imag.concat(&[real], -1)], -2);
+    let [real, imag] = solve(doubled, right.unary(Unary::Real).concat(&[right.unary(Unary::Imag)], -2))?.split(-2);
+    Ok(real.binary(Binary::Complex, imag))
 }
 
 pub fn inverse(matrix: Expr) -> Result<Expr> {

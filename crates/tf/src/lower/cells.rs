@@ -1,7 +1,7 @@
 //! The fused recurrent cells of TensorFlow 1.
 
 use litesmith_core::{Rule, SourceOp};
-use litesmith_ir::{CoreOp, Result, bail};
+use litesmith_ir::{Result, bail};
 use litesmith_library::{Expr, dims, repeat};
 
 use super::formula::formula;
@@ -46,9 +46,8 @@ fn lstm<'a>(
     let start = [cell, hidden, zeros, zeros, zeros, zeros, zeros, zeros, zeros];
     let end = repeat(&steps.to_size(), start, &|time, mut state| {
         let results = lstm_step(op, [x.gather(time, 0), state[0], state[1]], weights)?;
-        let corner = time.stack(&[time.number(0.0); 2], 0);
         for (history, result) in state[2..].iter_mut().zip(results) {
-            *history = history.emit(CoreOp::DynamicUpdateSlice, &[result.expand(0), corner]);
+            *history = history.with_entry(time, result);
         }
         (state[0], state[1]) = (results[1], results[6]);
         Ok(state)

@@ -46,9 +46,31 @@ pub(super) const RULES: &[Rule] = &[
         let constants = [op.get_or("bias", 1.0)?, op.get_or("alpha", 1.0)?, op.get_or("beta", 0.5)?];
         gradient::local_response_gradient([x, y, dy], op.get_or("depth_radius", 5.0)?, constants)
     }),
+    formula!("FakeQuantWithMinMaxArgsGradient", |op, [dy, x]| {
+        fake_quant(op, [dy, x, x.number(op.get_or("min", -6.0)?), x.number(op.get_or("max", 6.0)?)])?
+    }),
+    formula!("FakeQuantWithMinMaxVarsGradient", |op, [dy, x, min, max]| {
+        let [dx, below, above] = fake_quant(op, [dy, x, min, max])?;
+        [dx, below.flatten().sum(0), above.flatten().sum(0)]
+    }),
+    formula!("FakeQuantWithMinMaxVarsPerChannelGradient", |op, [dy, x, min, max]| {
+        let [dx, below, above] = fake_quant(op, [dy, x, min, max])?;
+        [dx, gradient::per_channel(below, Reduction::Sum)?, gradient::per_channel(above, Reduction::Sum)?]
+    }),
     Rule::one("StridedSliceGrad", strided_slice),
     Rule::one("MirrorPadGrad", mirror_padding),
 ];
+
+/// The parts of `dy` where `x` lies inside the range, below it and above it. The range is moved to hold an exact zero.
+fn fake_quant<'a>(op: &SourceOp, [dy, x, min, max]: [Expr<'a>; 4]) -> Result<[Expr<'a>; 3]> {
+    let (lowest, highest) =
+        (f64::from(op.get_or("narrow_range", false)?), op.get_or::<f64>("num_bits", 8.0)?.exp2() - 1.0);
+    let step = (max - min) / (highest - lowest);
+    let zero = (lowest - min / step).clamp(lowest, highest).round_away();
+    let is_set = min.differs(0) | max.differs(0);
+    let (is_below, is_above) = (is_set & x.less((lowest - zero) * step), is_set & x.greater((highest - zero) * step));
+    Ok([!(is_below | is_above), is_below, is_above].map(|is_there| is_there.select(dy, 0)))
+}
 
 fn strided_slice(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let [shape, _, _, _, dy] = op.inputs()?;

@@ -6,13 +6,14 @@ use litesmith_library::linalg::{self, Triangle};
 use litesmith_library::{Expr, dims};
 
 use super::formula::{formula, real};
+use super::operands::conjugate;
 
 const REAL: &str = "real matrices";
 const ANY_SIGNS: &str = "real matrices; a vector may have the opposite sign";
 
 pub(super) const RULES: &[Rule] = &[
-    formula!("MatrixInverse", |op, [x]| linalg::inverse(oriented(op, x)?)?).limits(REAL),
-    formula!("MatrixSolve", |op, [x, right]| linalg::solve(oriented(op, x)?, right)?).limits(REAL),
+    formula!("MatrixInverse", |op, [x]| linalg::inverse(oriented(op, x)?)?),
+    formula!("MatrixSolve", |op, [x, right]| linalg::solve(oriented(op, x)?, right)?),
     formula!("MatrixTriangularSolve", |op, [x, right]| solve_triangular(op, x, right)?).limits(REAL),
     formula!("BandedTriangularSolve", |op, [bands, right]| solve_triangular(op, from_bands(op, bands)?, right)?)
         .limits(REAL),
@@ -46,12 +47,12 @@ pub(super) const RULES: &[Rule] = &[
 ];
 
 fn oriented<'a>(op: &SourceOp, x: Expr<'a>) -> Result<Expr<'a>> {
-    Ok(if op.get_or("adjoint", false)? { real(x)?.transposed() } else { real(x)? })
+    Ok(if op.get_or("adjoint", false)? { x.transposed().then(&conjugate) } else { x })
 }
 
 fn solve_triangular<'a>(op: &SourceOp, x: Expr<'a>, right: Expr<'a>) -> Result<Expr<'a>> {
     let is_lower = op.get_or("lower", true)? != op.get_or("adjoint", false)?;
-    linalg::solve_triangular(oriented(op, x)?, right, if is_lower { Triangle::Lower } else { Triangle::Upper })
+    linalg::solve_triangular(oriented(op, real(x)?)?, right, if is_lower { Triangle::Lower } else { Triangle::Upper })
 }
 
 /// The triangle that `bands[.., count, size]` stand for. An entry is stored under its own row, the highest band first.

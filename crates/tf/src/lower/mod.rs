@@ -5,6 +5,7 @@ mod cells;
 mod control;
 mod convolution;
 mod counting;
+mod ctc;
 mod detection;
 mod diagonals;
 mod elementwise;
@@ -45,6 +46,7 @@ pub const DIALECT: Dialect = Dialect {
         control::RULES,
         convolution::RULES,
         counting::RULES,
+        ctc::RULES,
         detection::RULES,
         diagonals::RULES,
         elementwise::RULES,

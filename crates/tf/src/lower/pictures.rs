@@ -110,8 +110,8 @@ fn glimpse<'a>(op: &SourceOp, x: Expr<'a>, size: Expr<'a>, offsets: Expr<'a>) ->
     let (whole, half_glimpse) = (x.scope().ints(&picture_size(x)?).to_float(), size.to_float() * 0.5);
     let corners = match (op.get_or("normalized", true)?, op.get_or("centered", true)?) {
         (true, true) => offsets * whole * 0.5 + whole * 0.5 - half_glimpse,
-        (true, false) => offsets * whole - half_glimpse,
-        (false, true) => offsets + whole * 0.5 - half_glimpse,
+        (true, false) => offsets * whole,
+        (false, true) => offsets + whole * 0.5,
         (false, false) => offsets,
     };
     image::crop_at(x, corners.to_int(), &pair(size)?)

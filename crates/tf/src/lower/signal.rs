@@ -11,6 +11,8 @@ pub(super) const RULES: &[Rule] = &[
     formula!("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", |op, [x]| complex_fft(op, x)?),
     formula!("RFFT RFFT2D RFFT3D", |_, [x, lengths]| signal::real_fft(x, &lengths.to_sizes()?)?),
     formula!("IRFFT IRFFT2D IRFFT3D", |_, [x, lengths]| signal::inverse_real_fft(x, &lengths.to_sizes()?)?),
+    formula!("FFTND IFFTND RFFTND IRFFTND", |op, [x, lengths, axes]| fft_along(op, x, &lengths.to_sizes()?, axes)?)
+        .limits("the axes are constant"),
     formula!("AudioSpectrogram", |op, [samples]| {
         let magnitudes = signal::spectrogram(samples, op.get("window_size")?, op.get("stride")?)?;
         if op.get_or("magnitude_squared", false)? { magnitudes.square() } else { magnitudes }
@@ -30,6 +32,23 @@ fn complex_fft<'a>(op: &SourceOp, x: Expr<'a>) -> Result<Expr<'a>> {
     let rank = ["2D", "3D"].iter().position(|suffix| op.name.ends_with(suffix)).map_or(1, |index| index as i64 + 2);
     let lengths: Vec<Dim> = (-rank..0).map(|axis| x.dim(axis)).collect();
     signal::fft(x, &lengths, if op.name.starts_with('I') { Direction::Inverse } else { Direction::Forward })
+}
+
+fn fft_along<'a>(op: &SourceOp, x: Expr<'a>, lengths: &[Dim], axes: Expr<'a>) -> Result<Expr<'a>> {
+    let axes = axes.constant_ints("axes")?.into_iter().map(|axis| x.query(|b, x| b.axis(x, axis)));
+    let axes = axes.collect::<Result<Vec<_>>>()?;
+    ensure!(axes.len() == lengths.len(), "there must be one length for each axis");
+    let order: Vec<usize> = (0..x.rank()?).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect();
+    let mut back: Vec<usize> = (0..order.len()).collect();
+    back.sort_by_key(|&place| order[place]);
+    let x = x.transpose(&order);
+    let y = match op.name {
+        "FFTND" => signal::fft(x, lengths, Direction::Forward),
+        "IFFTND" => signal::fft(x, lengths, Direction::Inverse),
+        "RFFTND" => signal::real_fft(x, lengths),
+        _ => signal::inverse_real_fft(x, lengths),
+    };
+    Ok(y?.transpose(&back))
 }
 
 fn roll<'a>(x: Expr<'a>, shifts: Expr<'a>, axes: Expr<'a>) -> Result<Expr<'a>> {

@@ -1,10 +1,12 @@
-//! Ops on sparse tensors, and the CTC decoders, whose results are sparse.
+//! Ops on sparse tensors.
+
+use std::convert::identity;
 
 use litesmith_core::{Rule, SourceOp};
 use litesmith_ir::{Binary, Dim, Reduction, Result, ensure};
 use litesmith_library::sequence::occurrences;
 use litesmith_library::sparse::Sparse;
-use litesmith_library::{Expr, ctc, dims, id_limit};
+use litesmith_library::{Expr, dims, id_limit};
 
 use super::formula::{formula, real};
 
@@ -27,6 +29,9 @@ pub(super) const RULES: &[Rule] = &[
         let (filled, [is_empty, places]) = Sparse { indices, values, shape }.fill_empty_rows(filler);
         [filled.indices, filled.values, is_empty, places]
     }),
+    formula!("SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad", |_, [places, dy]| {
+        [dy.gather(places, 0), occurrences(places, &dy.dim(0)).equals(0).select(dy, 0).sum(0)]
+    }),
     formula!("SparseTensorDenseAdd", |_, [indices, values, shape, x]| Sparse { indices, values, shape }.added_to(x)?),
     formula!("SparseTensorDenseMatMul", |op, [indices, values, shape, x]| {
         let sparse = Sparse { indices, values: real(values)?, shape };
@@ -38,12 +43,14 @@ pub(super) const RULES: &[Rule] = &[
         values.binary(kind.ok_or_else(|| op.unsupported())?, Sparse { indices, values, shape }.sample(x)?)
     }),
     formula!("SparseAdd", |_, [ref operands @ .., threshold]| {
-        let [a, b] = aligned(operands)?;
+        let [a, b] = aligned(operands, identity)?;
         let sum = Sparse { values: real(a.values)? + b.values, ..a };
-        sum.filter(sum.values.abs().at_least(threshold)).parts()
+        // The threshold applies to sums alone, and not to an entry that only one tensor has.
+        let [in_a, in_b] = aligned(operands, |values| values.zeros_like() + 1)?;
+        sum.filter(sum.values.abs().at_least(threshold) | in_a.values.differs(in_b.values)).parts()
     }),
     formula!("SparseSparseMaximum SparseSparseMinimum", |op, [ref operands @ ..]| {
-        let [a, b] = aligned(operands)?;
+        let [a, b] = aligned(operands, identity)?;
         [a.indices, if op.name.ends_with("Maximum") { a.values.maximum(b.values) } else { a.values.minimum(b.values) }]
     }),
     formula!("SparseSoftmax", |_, [indices, values, shape]| Sparse { indices, values, shape }.softmax()?),
@@ -63,28 +70,18 @@ pub(super) const RULES: &[Rule] = &[
     formula!("SparseSegmentSumGrad SparseSegmentMeanGrad SparseSegmentSqrtNGrad", |op, [dy, indices, ids, count]| {
         normalized(op, dy, ids).gather(ids, 0).segment_sum(indices, &count.to_size())
     }),
-    formula!("CTCGreedyDecoder", |op, [logits, lengths]| {
-        let blank = Dim::from(op.get_or("blank_index", -1i64)?);
-        let blank = if blank.is_nonnegative() { blank } else { logits.dim(2) + blank };
-        let (labels, score) = ctc::decode_greedily(logits, lengths, &blank, op.get_or("merge_repeated", false)?);
-        [labels.indices, labels.values, labels.shape, -score.expand(1)]
-    }),
-    formula!("CTCBeamSearchDecoder", |op, [logits, lengths]| {
-        let counts = [op.get("beam_width")?, op.result_count() / 3];
-        let (paths, scores) = ctc::decode_by_beam(logits, lengths, counts, op.get_or("merge_repeated", true)?)?;
-        [by_part(&paths), vec![scores]].concat()
-    }),
 ];
 
 /// The indices of all, then their values, then their shapes.
-fn by_part<'a>(tensors: &[Sparse<'a>]) -> Vec<Expr<'a>> {
+pub(super) fn by_part<'a>(tensors: &[Sparse<'a>]) -> Vec<Expr<'a>> {
     (0..3).flat_map(|part| tensors.iter().map(move |tensor| tensor.parts()[part])).collect()
 }
 
-/// Two tensors, each given as its three parts, with the same places.
-fn aligned<'a>(operands: &[Expr<'a>]) -> Result<[Sparse<'a>; 2]> {
+/// Two tensors, each given as its three parts, with `map` of their values and the same places.
+fn aligned<'a>(operands: &[Expr<'a>], map: fn(Expr<'a>) -> Expr<'a>) -> Result<[Sparse<'a>; 2]> {
     ensure!(operands.len() == 6, "this op takes two sparse tensors");
-    let [a, b] = [0, 3].map(|at| Sparse { indices: operands[at], values: operands[at + 1], shape: operands[at + 2] });
+    let [a, b] =
+        [0, 3].map(|at| Sparse { indices: operands[at], values: map(operands[at + 1]), shape: operands[at + 2] });
     a.union(b)
 }
 

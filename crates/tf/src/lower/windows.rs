@@ -46,7 +46,7 @@ pub(super) const RULES: &[Rule] = &[
     }),
     formula!(
         "Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter",
-        |op, [x, shape, dy]| { filter_gradient(op, x, &shape.to_sizes()?, dy)? }
+        |op, [x, shape, dy]| filter_gradient(op, x, &shape.to_sizes()?, dy)?
     ),
     formula!("Conv2DBackpropFilterV2 Conv3DBackpropFilter", |op, [x, filter, dy]| {
         filter_gradient(op, x, &filter.dims()?, dy)?
