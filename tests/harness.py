@@ -42,6 +42,15 @@ def refusal(model, *flags):
     return done.stderr
 
 
+def interpret(model, *inputs, flags=()):
+    """What `litesmith run` gives. Inputs and outputs go by position."""
+    folder = scratch()
+    np.savez(folder / "in.npz", *inputs)
+    done = litesmith("run", model, *flags, "--inputs", folder / "in.npz", "-o", folder / "out.npz")
+    assert done.returncode == 0, done.stderr
+    return list(np.load(folder / "out.npz").values())
+
+
 def read_model(path):
     return schema.ModelT.InitFromPackedBuf(Path(path).read_bytes(), 0)
 

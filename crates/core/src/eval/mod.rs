@@ -14,6 +14,8 @@ mod reduce;
 mod rows;
 mod slicing;
 mod spatial;
+#[cfg(test)]
+mod tests;
 
 use litesmith_ir::{CoreOp, Result, bail};
 use litesmith_tensor::{DType, Tensor};

@@ -48,7 +48,7 @@ pub fn binary(
     let common = f64::from(2.0 * a.max(b));
     let aligned = |headroom| rescaled(operands, [a, b].map(|scale| f64::from(scale) / common), headroom);
     let steps = || operands.map(|operand| Tensor::new(operand.tensor.shape(), operand.steps()));
-    let product = Multiplier::new(a * b / result.scale);
+    let product = Multiplier::between(&[a, b], result.scale);
     match kind {
         Binary::Add | Binary::Sub => {
             let headroom = if result.storage == DType::I16 { 15 } else { 20 };
@@ -63,11 +63,11 @@ pub fn binary(
         }
         Binary::Mul => combine(&steps(), result, &|a, b| product.apply(a.saturating_mul(b))),
         Binary::Div => {
-            let rescale = Multiplier::new(a / (b * result.scale));
+            let rescale = Multiplier::new(f64::from(a) / (f64::from(b) * f64::from(result.scale)));
             combine(&steps(), result, &|a, b| divide(a.saturating_mul(b.signum()), b.saturating_abs(), rescale))
         }
         Binary::Prelu => {
-            let same = Multiplier::new(a / result.scale);
+            let same = Multiplier::between(&[a], result.scale);
             combine(&steps(), result, &|x, alpha| {
                 if x >= 0 { same.apply(x) } else { product.apply(x.saturating_mul(alpha)) }
             })

@@ -36,6 +36,11 @@ impl Multiplier {
         if exponent < -31 { Multiplier { significand: 0, exponent: 0 } } else { Multiplier { significand, exponent } }
     }
 
+    /// What takes a product of values at these scales to a value at the scale `to`.
+    pub fn between(from: &[f32], to: f32) -> Multiplier {
+        Multiplier::new(from.iter().map(|&scale| f64::from(scale)).product::<f64>() / f64::from(to))
+    }
+
     pub fn times_power_of_two(self, exponent: i32) -> Multiplier {
         Multiplier { exponent: self.exponent + exponent, ..self }
     }

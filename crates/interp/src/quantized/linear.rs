@@ -136,14 +136,16 @@ impl Dynamic {
             } else if is_symmetric {
                 (high.max(-low) / 127.0, 127.0 / high.max(-low), 0.0, -127.0)
             } else {
-                let scale = (f64::from(high) - f64::from(low)) / 255.0;
+                let scale = f64::from(high - low) / 255.0;
                 let (below, above) = (f64::from(-low) / scale, f64::from(high) / scale);
                 let zero_point = if 128.0 + below < 127.0 + above { below - 128.0 } else { 127.0 - above };
                 (scale as f32, 1.0 / scale as f32, zero_point.round().clamp(-128.0, 127.0) as f32, -128.0)
             };
-            steps.extend(
-                values.iter().map(|x| ((zero_point + x * inverse).round().clamp(least, 127.0) - zero_point) as i32),
-            );
+            // LiteRT takes values eight at a time, and adds the zero point before it rounds only for those left over.
+            let (vectors, rest) = values.split_at(values.len() / 8 * 8);
+            let stored = vectors.iter().map(|x| (x * inverse).round() + zero_point);
+            let stored = stored.chain(rest.iter().map(|x| (x * inverse + zero_point).round()));
+            steps.extend(stored.map(|x| (x.clamp(least, 127.0) - zero_point) as i32));
             groups.push((scale, zero_point as i32));
         }
         Dynamic { steps, groups }

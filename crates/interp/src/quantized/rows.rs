@@ -50,7 +50,7 @@ fn wide_softmax(beta: f32, x: Quantized, result: Affine) -> Option<Tensor> {
     let range = [-32768.0, 32767.0].map(|end| 2.0 / 65535.0 * end);
     let exp = Curve::new([-10.0, 0.0], range, &f64::exp, &|x| x);
     let reciprocal = Curve::new([0.0, 1.0], range, &|x| 1.0 / (1.0 + x), &|x| x);
-    let to_exponent = Multiplier::new(f64::from(x.ty.scale * beta) / (10.0 / 65535.0));
+    let to_exponent = Multiplier::new(f64::from(x.ty.scale) * f64::from(beta) / (10.0 / 65535.0));
     map_rows(x, result, &|row| {
         from_top(row, &|distance| exp.at(to_exponent.apply(-distance).saturating_add(32767)));
         let total = row.iter().fold(0i32, |total, &x| total.saturating_add(x)).max(1);
@@ -76,7 +76,7 @@ pub fn l2_normalize(x: Quantized, result: Affine) -> Option<Tensor> {
 pub fn sum(x: Quantized, axes: &Tensor, is_mean: bool, keep_dims: bool, result: Affine) -> Result<Tensor> {
     let steps = Tensor::new(x.tensor.shape(), x.steps());
     let sums = eval::evaluate(&CoreOp::Reduce { kind: Reduction::Sum, keep_dims }, &[&steps, axes])?.remove(0);
-    let mut multiplier = Multiplier::new(f64::from(x.ty.scale) / f64::from(result.scale));
+    let mut multiplier = Multiplier::between(&[x.ty.scale], result.scale);
     if is_mean && !steps.is_empty() {
         // The division goes into the multiplier, whose significand is first shifted up to keep its precision.
         let count = (steps.len() / sums.len()) as i64;

@@ -1,7 +1,8 @@
 //! Integer kernels that treat each element by itself.
 
-use litesmith_core::eval;
-use litesmith_ir::{CoreOp, DType, Tensor, Unary};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use litesmith_ir::{DType, Tensor, Unary};
 
 use super::affine::{Affine, Quantized, stored};
 use super::fixed_point::{Multiplier, scale};
@@ -19,17 +20,17 @@ fn map(x: Quantized, result: Affine, function: &dyn Fn(i32) -> i32) -> Tensor {
 }
 
 pub fn requantize(x: Quantized, result: Affine) -> Tensor {
-    let multiplier = Multiplier::new(f64::from(x.ty.scale) / f64::from(result.scale));
+    let multiplier = Multiplier::between(&[x.ty.scale], result.scale);
     map(x, result, &|steps| result.at(multiplier.apply(steps)))
 }
 
 pub fn leaky_relu(alpha: f32, x: Quantized, result: Affine) -> Tensor {
-    let [above, below] = [x.ty.scale, x.ty.scale * alpha].map(|scale| Multiplier::new(scale / result.scale));
+    let [above, below] = [1.0, alpha].map(|slope| Multiplier::between(&[x.ty.scale, slope], result.scale));
     map(x, result, &|steps| result.at(if steps >= 0 { above } else { below }.apply(steps)))
 }
 
 pub fn unary(kind: Unary, x: Quantized, result: Affine) -> Option<Tensor> {
-    let (from, rescale) = (x.ty, Multiplier::new(x.ty.scale / result.scale));
+    let (from, rescale) = (x.ty, Multiplier::between(&[x.ty.scale], result.scale));
     let clamped = |low, high| map(x, result.between(low, high), &|steps| result.at(rescale.apply(steps)));
     let is_wide = from.storage == DType::I16;
     Some(match kind {
@@ -56,9 +57,13 @@ fn tabulated(kind: Unary, x: Quantized, result: Affine) -> Tensor {
         Unary::Rsqrt if x <= 0.0 => real(result.greatest),
         Unary::Rsqrt => 1.0 / x.sqrt(),
         Unary::Logistic => 1.0 / (1.0 + (-x).exp()),
-        // In float64 the result is rounded but once, as those of C's functions nearly always are.
-        _ => eval::evaluate(&CoreOp::unary(kind), &[&Tensor::scalar(f64::from(x))])
-            .map_or(x, |y| y[0].to_f64s()[0] as f32),
+        Unary::Log => x.ln(),
+        Unary::Exp => x.exp(),
+        Unary::Tanh => x.tanh(),
+        Unary::Elu if x < 0.0 => x.exp() - 1.0,
+        Unary::Gelu => 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2),
+        Unary::GeluTanh => 0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh()),
+        _ => x,
     };
     if x.ty.storage == DType::I16 {
         let ends =
