@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use litesmith::{Conversion, Result, SignatureInfo};
+use litesmith::{Conversion, Model, Result, SignatureInfo, VerifyOptions};
 
 use crate::model_args::ModelArgs;
+use crate::quantize_args::QuantizeArgs;
 use crate::target_args::TargetArgs;
-use crate::terminal::{Progress, print, report, scaled};
+use crate::terminal::{Progress, print, report, scaled, show_progress};
+use crate::verify;
 
 /// Convert a model to a .tflite that computes the same thing
 #[derive(clap::Args)]
@@ -25,6 +27,14 @@ pub struct Args {
     /// Say why each fusion that came close was declined
     #[arg(long)]
     explain: bool,
+    /// Run the source and the result on seeded inputs, and write the result only if they agree
+    #[arg(long)]
+    verify: bool,
+    /// Save the precision that each op got as a recipe, so that a later build needs no search
+    #[arg(long, value_name = "FILE.toml", help_heading = "Quantization", requires = "quantize")]
+    write_recipe: Option<PathBuf>,
+    #[command(flatten)]
+    quantize: QuantizeArgs,
     #[command(flatten)]
     part: ModelArgs,
     #[command(flatten)]
@@ -45,9 +55,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut options = args.target.options();
-    options.explain = args.explain;
+    (options.explain, options.quantize) = (args.explain, args.quantize.options());
+    show_progress(&mut options);
     let conversion = model.convert(&options)?;
     conversion.messages().iter().for_each(|message| report(message));
+    if args.verify && !agrees(&model, &conversion)? {
+        return Ok(ExitCode::FAILURE);
+    }
 
     let (start, progress) = (Instant::now(), Progress::of_bytes("writing", conversion.size()));
     conversion.write_with_progress(&args.out, &|bytes| progress.advance(bytes))?;
@@ -59,9 +73,23 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     print(&format_args!("wrote {}: {size}, for LiteRT {runtime} and later", args.out.display()));
     print_signatures(conversion.signatures());
     print_operators(conversion.operators());
+    if let Some(quantization) = conversion.quantization() {
+        print(quantization);
+        args.write_recipe.iter().try_for_each(|path| quantization.write_recipe(path))?;
+    }
     // Taking a large graph apart would only delay the exit.
     std::mem::forget((model, conversion));
     Ok(ExitCode::SUCCESS)
+}
+
+fn agrees(model: &Model, conversion: &Conversion) -> Result<bool> {
+    let verification = model.verify_conversion(conversion, &VerifyOptions::default())?;
+    verify::print_calls(&verification);
+    if !verification.agrees {
+        verify::report_difference(&verification);
+        report(&"  note: nothing was written");
+    }
+    Ok(verification.agrees)
 }
 
 fn report_timings(conversion: &Conversion, writing: Duration) {

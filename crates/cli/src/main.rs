@@ -1,13 +1,16 @@
 //! The `litesmith` command.
 
+mod calibrate;
 mod convert;
 mod inspect;
 mod model_args;
 mod ops;
 mod opt;
+mod quantize_args;
 mod run;
 mod target_args;
 mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -31,6 +34,8 @@ The exit status is 0 when done, 1 when the model or data cannot be handled, and 
 enum Command {
     Convert(convert::Args),
     Run(run::Args),
+    Verify(verify::Args),
+    Calibrate(calibrate::Args),
     Opt(opt::Args),
     Inspect(inspect::Args),
     Ops(ops::Args),
@@ -40,6 +45,8 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Convert(args) => convert::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Verify(args) => verify::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Ops(args) => ops::run(&args),

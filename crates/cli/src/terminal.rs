@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use litesmith::ConvertOptions;
 
 /// Prints a result on standard output.
 pub fn print(text: &dyn Display) {
@@ -23,7 +25,11 @@ impl Progress {
     const PATIENCE: Duration = Duration::from_millis(300);
 
     pub fn of_bytes(what: &'static str, total: u64) -> Progress {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}");
+        Progress::new("{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}", what, total)
+    }
+
+    fn new(template: &str, what: &'static str, total: u64) -> Progress {
+        let style = ProgressStyle::with_template(template);
         let bar = ProgressBar::hidden().with_style(style.expect("the template is valid")).with_message(what);
         bar.set_length(total);
         Progress(bar)
@@ -35,6 +41,19 @@ impl Progress {
         }
         self.0.inc(amount);
     }
+}
+
+/// Shows a bar for each long stage of a conversion.
+pub fn show_progress(options: &mut ConvertOptions) {
+    let current = Mutex::new(None::<Progress>);
+    options.progress = Some(litesmith::Progress::new(move |stage, done, total| {
+        let Ok(mut current) = current.lock() else { return };
+        let bar = current.get_or_insert_with(|| Progress::new("{msg} {wide_bar} {pos} of {len}", stage, total as u64));
+        bar.advance((done as u64).saturating_sub(bar.0.position()));
+        if done == total {
+            *current = None;
+        }
+    }));
 }
 
 impl Drop for Progress {

@@ -14,6 +14,23 @@ use crate::random::Generators;
 /// not shown. A quantized value comes as its stored integers.
 pub type Observer<'a> = &'a mut (dyn FnMut(Value, &Tensor) + Send);
 
+/// Takes part in a call, to find out what one op does to the rest.
+pub trait Interference: Send {
+    /// Results to go on with, in place of running the op.
+    fn before(&mut self, _op: OpId) -> Option<Vec<Tensor>> {
+        None
+    }
+
+    /// Sees what an [`Observer`] sees, and may change it.
+    fn after(&mut self, _value: Value, _tensor: &mut Tensor) {}
+}
+
+impl Interference for Observer<'_> {
+    fn after(&mut self, value: Value, tensor: &mut Tensor) {
+        self(value, tensor);
+    }
+}
+
 /// What one op has cost. Loops, branches and composites are counted as the ops inside them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OpTime {
@@ -65,16 +82,26 @@ impl Interpreter {
     }
 
     /// As [`Interpreter::run`].
-    pub fn observe(&mut self, signature: &str, inputs: Vec<Tensor>, observer: Observer) -> Result<Vec<Tensor>> {
+    pub fn observe(&mut self, signature: &str, inputs: Vec<Tensor>, mut observer: Observer) -> Result<Vec<Tensor>> {
+        self.run_with(signature, inputs, &mut observer)
+    }
+
+    /// As [`Interpreter::run`].
+    pub fn run_with(
+        &mut self,
+        signature: &str,
+        mut inputs: Vec<Tensor>,
+        interference: &mut dyn Interference,
+    ) -> Result<Vec<Tensor>> {
         let entry = self.program.entries.iter().find(|entry| entry.key == signature);
         let entry = entry.ok_or_else(|| error!("the model has no signature `{signature}`"))?;
         ensure!(inputs.len() == entry.inputs.len(), "`{signature}` takes {} inputs", entry.inputs.len());
-        for (((name, ty), input), &value) in entry.inputs.iter().zip(&inputs).zip(&entry.body.arguments) {
+        for (((name, ty), input), &value) in entry.inputs.iter().zip(&mut inputs).zip(&entry.body.arguments) {
             let (dtype, shape) = (input.dtype(), input.shape());
             ensure!(dtype == ty.dtype() && ty.admits(shape), "the input `{name}` must be {ty}, not {dtype}{shape:?}");
-            observer(value, input);
+            interference.after(value, input);
         }
-        let mut call = Call { program: &self.program, state: &mut self.state, observer };
+        let mut call = Call { program: &self.program, state: &mut self.state, interference };
         // Inside the pool, this thread works on each op's parts. From outside it would hand them over and sleep.
         rayon::scope(|_| call.block(&entry.body, inputs))
     }
@@ -83,7 +110,7 @@ impl Interpreter {
 struct Call<'a> {
     program: &'a Program,
     state: &'a mut State,
-    observer: Observer<'a>,
+    interference: &'a mut dyn Interference,
 }
 
 fn get(values: &[Option<Tensor>], value: Value) -> Result<&Tensor> {
@@ -124,7 +151,15 @@ impl Call<'_> {
     }
 
     fn step(&mut self, step: &Step) -> Result<()> {
-        let results = match &step.action {
+        let mut results = self.interference.before(step.op).map_or_else(|| self.results_of(step), Ok)?;
+        step.results.iter().zip(&mut results).for_each(|(&value, tensor)| self.interference.after(value, tensor));
+        self.set(&step.results, results)?;
+        self.free(&step.last_uses);
+        Ok(())
+    }
+
+    fn results_of(&mut self, step: &Step) -> Result<Vec<Tensor>> {
+        Ok(match &step.action {
             Action::If([then, otherwise]) => {
                 self.block(if truth(&self.shared(&step.operands)?)? { then } else { otherwise }, Vec::new())?
             }
@@ -137,11 +172,7 @@ impl Call<'_> {
             }
             Action::Composite(body) => self.block(body, self.shared(&step.operands)?)?,
             _ => self.timed(step)?,
-        };
-        step.results.iter().zip(&results).for_each(|(&value, tensor)| (self.observer)(value, tensor));
-        self.set(&step.results, results)?;
-        self.free(&step.last_uses);
-        Ok(())
+        })
     }
 
     fn timed(&mut self, step: &Step) -> Result<Vec<Tensor>> {

@@ -10,5 +10,5 @@ pub mod quantized;
 mod random;
 mod table;
 
-pub use interpreter::{Interpreter, Observer, OpTime};
+pub use interpreter::{Interference, Interpreter, Observer, OpTime};
 pub use program::Program;

@@ -103,6 +103,11 @@ fn with_fitter<T>(module: &mut Module, target: &Target, log: &mut Log, work: imp
     outcome
 }
 
+/// Whether the target has a kernel for the op as it is.
+pub fn runs(module: &Module, op: OpId, target: &Target) -> bool {
+    check::check(module, op, &target.required()).is_none()
+}
+
 /// Names every op that the target cannot run as it is, with one message for each reason. Those of a GPU are warnings.
 pub fn misfits(module: &Module, target: &Target) -> Vec<Diagnostic> {
     let ops = regions::written_ops(module);

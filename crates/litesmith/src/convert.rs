@@ -1,15 +1,21 @@
 //! The pipeline from a model to a `.tflite`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
 use litesmith_formats::Output;
 use litesmith_legalize::Meaning;
+use litesmith_quant::Learned;
 
 use crate::format::Format;
-use crate::{Message, Model, Result, RuntimeVersion, SignatureInfo, Target, interface};
+use crate::quantize::Request;
+use crate::{
+    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, Target, interface,
+};
 
 /// How to convert. The default is a float model for LiteRT on a CPU.
 #[derive(Clone, Debug, Default)]
@@ -21,14 +27,60 @@ pub struct ConvertOptions {
     pub target: Target,
     /// The oldest release that has to load the model.
     pub min_runtime: Option<RuntimeVersion>,
+    pub quantize: QuantizeOptions,
+    pub progress: Option<Progress>,
+}
+
+/// Follows the stages that take long, such as calibration.
+#[derive(Clone)]
+pub struct Progress(Arc<dyn Fn(&'static str, usize, usize) + Send + Sync>);
+
+impl Progress {
+    /// `report` gets the stage, and how many of its steps are done of how many, from any thread.
+    pub fn new(report: impl Fn(&'static str, usize, usize) + Send + Sync + 'static) -> Progress {
+        Progress(Arc::new(report))
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("Progress")
+    }
+}
+
+impl ConvertOptions {
+    pub(crate) fn report(&self, stage: &'static str, done: usize, total: usize) {
+        self.progress.iter().for_each(|progress| (progress.0)(stage, done, total));
+    }
 }
 
 impl Model {
-    /// Compiles the graph. The weights are not read until the result is written.
+    /// Compiles the graph. Unless it is quantized, the weights are not read until the result is written.
     pub fn convert(&self, options: &ConvertOptions) -> Result<Conversion> {
         let log = &mut Log { explain: options.explain, ..Log::default() };
         let mut timings = Timings(vec![("import", self.import_time)]);
+        let (mut request, mut quantization) = (Request::new(options)?, None);
 
+        let learned = request.as_mut().map(|request| &mut request.learned);
+        let mut module = self.compiled(options, learned, &mut timings, log)?;
+        if let Some(request) = request {
+            let (quantized, report) = request.quantize(module, &mut timings, log)?;
+            (module, quantization) = (quantized, Some(report));
+        }
+        let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
+
+        let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();
+        Ok(Conversion { signatures: interface::signatures(&module)?, module, file, messages, timings, quantization })
+    }
+
+    /// The model in ops that the target runs. With `learned`, it is readied for quantization.
+    pub(crate) fn compiled(
+        &self,
+        options: &ConvertOptions,
+        mut learned: Option<&mut Learned>,
+        timings: &mut Timings,
+        log: &mut Log,
+    ) -> litesmith_ir::Result<litesmith_ir::Module> {
         let target = options.limits();
         let meaning = if self.format == Format::LiteRt { Meaning::Kernels } else { Meaning::Core };
 
@@ -36,12 +88,15 @@ impl Model {
         if meaning == Meaning::Core {
             litesmith_legalize::compute_in_float32(&mut module, log)?;
         }
+        if let Some(learned) = &mut learned {
+            **learned = Learned::take_from_weights(&mut module)?;
+        }
         timings.of("optimize", || litesmith_passes::optimize(&mut module, log))?;
+        if learned.is_some() {
+            Learned::state_activations(&mut module, log)?;
+        }
         timings.of("legalize", || legalize(&mut module, &target, meaning, log))?;
-        let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
-
-        let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();
-        Ok(Conversion { signatures: interface::signatures(&module)?, module, file, messages, timings })
+        Ok(module)
     }
 }
 
@@ -59,10 +114,11 @@ fn legalize(
     Ok(())
 }
 
-struct Timings(Vec<(&'static str, Duration)>);
+#[derive(Default)]
+pub(crate) struct Timings(Vec<(&'static str, Duration)>);
 
 impl Timings {
-    fn of<T>(&mut self, stage: &'static str, work: impl FnOnce() -> T) -> T {
+    pub fn of<T>(&mut self, stage: &'static str, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
         self.0.push((stage, start.elapsed()));
@@ -77,6 +133,7 @@ pub struct Conversion {
     signatures: Vec<SignatureInfo>,
     messages: Vec<Message>,
     timings: Timings,
+    quantization: Option<QuantizationReport>,
 }
 
 impl Conversion {
@@ -118,6 +175,10 @@ impl Conversion {
     /// The warnings, then what [`ConvertOptions::explain`] asked for.
     pub fn messages(&self) -> &[Message] {
         &self.messages
+    }
+
+    pub fn quantization(&self) -> Option<&QuantizationReport> {
+        self.quantization.as_ref()
     }
 
     /// How long each stage took. The stages may differ between releases.

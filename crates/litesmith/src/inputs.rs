@@ -13,13 +13,13 @@ pub(crate) fn bind(signature: &SignatureInfo, arrays: &[(String, Tensor)]) -> Re
     bound.map_err(|error| with_inputs_listed(error, signature))
 }
 
-fn with_inputs_listed(error: Diagnostic, signature: &SignatureInfo) -> Diagnostic {
+pub(crate) fn with_inputs_listed(error: Diagnostic, signature: &SignatureInfo) -> Diagnostic {
     let lines: String = signature.inputs.iter().map(|input| format!("\n    {input}")).collect();
     error.note(format!("the signature `{}` takes{}", signature.key, if lines.is_empty() { " nothing" } else { &lines }))
 }
 
 /// For each input, which of `names` is meant for it.
-fn positions(signature: &SignatureInfo, names: &[&str]) -> Result<Vec<usize>> {
+pub(crate) fn positions(signature: &SignatureInfo, names: &[&str]) -> Result<Vec<usize>> {
     let find = |wanted: &str| names.iter().position(|name| *name == wanted);
     // In a TensorFlow graph, `x` and `x:0` are one tensor.
     let by_name = |name: &str| find(name).or_else(|| find(name.strip_suffix(":0").unwrap_or(&format!("{name}:0"))));
@@ -54,7 +54,7 @@ fn stands_in(given: DType, wanted: DType) -> bool {
     }
 }
 
-fn fitted(input: &TensorInfo, array: &Tensor) -> Result<Tensor> {
+pub(crate) fn fitted(input: &TensorInfo, array: &Tensor) -> Result<Tensor> {
     let (name, given, shape) = (&input.name, array.dtype(), array.shape());
     let wanted = DType::from_name(input.dtype).unwrap_or(given);
     let admits = |sizes: &Vec<Option<usize>>| {

@@ -23,18 +23,22 @@ mod ops;
 #[doc(hidden)]
 pub mod opt;
 mod passes;
+mod quantize;
 mod run;
 mod selection;
 mod target;
 mod text;
+mod verify;
 
 pub use array::{Array, Element};
-pub use convert::{Conversion, ConvertOptions};
+pub use convert::{Conversion, ConvertOptions, Progress};
 pub use error::{Error, Message, Result};
 pub use inspect::Inspection;
 pub use interface::{SignatureInfo, TensorInfo};
 pub use model::Model;
 pub use ops::{OpInfo, supported_ops};
+pub use quantize::{IoType, Mode, PerTensor, QuantizationReport, QuantizeOptions, Statistics};
 pub use run::{OpProfile, Runner};
 pub use selection::{Input, Selection};
 pub use target::{RuntimeVersion, Target};
+pub use verify::{Comparison, Verification, VerifiedCall, VerifyOptions};

@@ -1,0 +1,71 @@
+//! Keeps as few ops as it can in higher precision, so that the model meets its aim.
+
+use litesmith_core::cost;
+use litesmith_ir::{DType, OpId, Result};
+
+use crate::apply::apply;
+use crate::measure::Baseline;
+use crate::plan::{Plan, Reason};
+use crate::quantizer::Quantizer;
+use crate::{OutputError, Precision};
+
+/// The samples may use this share of the error that the aim allows. The rest is for the inputs that they do not show.
+const MARGIN: f64 = 0.7;
+/// How many plain ops it is worth to keep a layer of average size quantized.
+const LAYER_WORTH: f64 = 4.0;
+
+pub(crate) fn least_cosine(errors: &[OutputError]) -> f64 {
+    errors.iter().map(|error| error.cosine).fold(1.0, f64::min)
+}
+
+/// Moves the most harmful ops up, first from integers to dynamic range or float, and only then from there to float.
+pub(crate) fn search(quantizer: &Quantizer, baseline: &Baseline, mut plan: Plan) -> Result<Plan> {
+    let (module, options) = (&quantizer.module, quantizer.options);
+    let aim = 1.0 - (1.0 - options.min_cosine) * MARGIN;
+    let is_enough = |plan: &Plan| -> Result<bool> {
+        Ok(least_cosine(&baseline.compare(&apply(quantizer, plan, DType::F32)?)?) >= aim)
+    };
+    let stages: [fn(Precision) -> bool; 2] =
+        [|precision| precision.activations().is_some(), |precision| precision != Precision::Float];
+    for is_in_stage in stages {
+        let is_free = |&op: &OpId| is_in_stage(plan.precision(op)) && plan.reason(op) != Some(Reason::Recipe);
+        let ops: Vec<OpId> = quantizer.ops.iter().copied().filter(is_free).collect();
+        if ops.is_empty() || is_enough(&plan)? {
+            break;
+        }
+        let harms = baseline.harms(module, &apply(quantizer, &plan, DType::F32)?, &ops, options.progress)?;
+        let ranked = ranked(quantizer, ops, harms);
+        let moving_up = |count: usize| {
+            let mut trial = plan.clone();
+            for &(op, harm) in &ranked[..count] {
+                let higher = if plan.activations(op).is_some() { quantizer.fallback(op) } else { Precision::Float };
+                trial.set(op, higher, Reason::Harm(harm));
+            }
+            quantizer.without_idle_islands(trial)
+        };
+        let (mut too_few, mut enough, rounds) = (0, ranked.len(), ranked.len().ilog2() as usize + 1);
+        for round in 1..=rounds {
+            let middle = (too_few + enough) / 2;
+            if middle > too_few {
+                *if is_enough(&moving_up(middle))? { &mut enough } else { &mut too_few } = middle;
+            }
+            (options.progress)("searching", round, rounds);
+        }
+        plan = moving_up(enough);
+        if enough < ranked.len() {
+            break;
+        }
+    }
+    Ok(plan)
+}
+
+/// The ops with their harms, in order of harm for the speed that they bring.
+fn ranked(quantizer: &Quantizer, ops: Vec<OpId>, harms: Vec<f64>) -> Vec<(OpId, f64)> {
+    let work = |op| cost::multiply_adds(&quantizer.module, op) as f64;
+    let layers = ops.iter().filter(|&&op| work(op) > 0.0).count();
+    let average = ops.iter().map(|&op| work(op)).sum::<f64>().max(1.0) / layers.max(1) as f64;
+    let score = |&(op, harm): &(OpId, f64)| harm / (1.0 + LAYER_WORTH * work(op) / average);
+    let mut ranked: Vec<(OpId, f64)> = ops.into_iter().zip(harms).collect();
+    ranked.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    ranked
+}
