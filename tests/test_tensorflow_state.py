@@ -115,6 +115,19 @@ def test_fused_optimizer_steps():
     check_function(program, *({"gradient": floats(3)} for _ in range(3)), root=root)
 
 
+def test_sparse_optimizer_steps_take_repeated_rows_in_turn():
+    root = holder(var=tf.Variable(floats(4, 2)), accum=tf.Variable(floats(4, 2)))
+
+    def program(grad, indices):
+        operands = {"var": root.var.handle, "accum": root.accum.handle, "lr": 0.1, "grad": grad, "indices": indices}
+        tf.raw_ops.ResourceSparseApplyAdagradV2(epsilon=0.1, **operands)
+        tf.raw_ops.ResourceSparseApplyMomentum(momentum=0.9, **operands)
+        return {"var": root.var.read_value()}
+
+    runs = [{"grad": floats(len(rows), 2), "indices": np.int64(rows)} for rows in ([3, 0, 3], [1])]
+    check_function(program, *runs, root=root)
+
+
 def test_reference_variables_in_a_checkpoint():
     prefix = scratch() / "model"
     with tf.Graph().as_default(), v1.Session() as session:

@@ -181,12 +181,14 @@ fn stack(cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
 fn set(b: &mut Builder, op: &SourceOp, list: &List, grows: bool) -> Result<Vec<Item>> {
     let (index, element) = (b.reshape(op.input(1)?, &[])?, List::of_one(b, op.input(2)?)?);
     let list = if grows { list.reaching(b, index)? } else { list.clone() };
-    handle(list.zip(b, &element, |b, all, one| {
-        let mut start = vec![b.zero(b.dtype(index)); b.rank(all)?];
-        start[0] = index;
-        let start = b.pack(&start, 0)?;
-        b.emit(CoreOp::DynamicUpdateSlice, &[all, one, start])
-    })?)
+    handle(list.zip(b, &element, |b, all, one| replace_rows(b, all, one, index))?)
+}
+
+/// Writes `rows` into `all`, from the scalar index `first` on.
+pub(super) fn replace_rows(b: &mut Builder, all: Value, rows: Value, first: Value) -> Result<Value> {
+    let zeros = std::iter::repeat_n(b.zero(b.dtype(first)), b.rank(all)?.saturating_sub(1));
+    let start = b.pack(&std::iter::once(first).chain(zeros).collect::<Vec<_>>(), 0)?;
+    b.emit(CoreOp::DynamicUpdateSlice, &[all, rows, start])
 }
 
 /// Whether the indices are provably 0, 1, 2 and so on.

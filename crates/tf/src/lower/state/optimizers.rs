@@ -1,40 +1,49 @@
 //! The fused steps of optimizers. Each takes its variables, then its parameters and the gradient.
 
-use litesmith_core::{Builder, Item, Lowering, Rule, SourceOp};
+use litesmith_core::{Builder, Item, Lowering, Regions, Rule, SourceOp};
 use litesmith_ir::{Result, Value, error};
 
 use super::variables::{read, reference_results, write};
+use crate::lower::lists::replace_rows;
 
 pub(super) const RULES: &[Rule] = &[
     Rule::structural("ResourceApplyGradientDescent ApplyGradientDescent", |cx, op| {
         step(cx, op, |b, [weights], [rate, gradient]| Ok([descend(b, weights, rate, gradient)?]))
     }),
-    Rule::structural("ResourceApplyMomentum ApplyMomentum", momentum),
-    Rule::structural("ResourceApplyKerasMomentum", keras_momentum),
-    Rule::structural("ResourceApplyAdagrad ApplyAdagrad", |cx, op| {
+    Rule::structural("ResourceApplyMomentum ApplyMomentum ResourceSparseApplyMomentum SparseApplyMomentum", momentum),
+    Rule::structural("ResourceApplyKerasMomentum ResourceSparseApplyKerasMomentum", keras_momentum),
+    Rule::structural("ResourceApplyAdagrad ApplyAdagrad ResourceSparseApplyAdagrad SparseApplyAdagrad", |cx, op| {
         step(cx, op, |b, variables, [rate, gradient]| adagrad(b, op, variables, [rate, gradient], None))
     }),
-    Rule::structural("ResourceApplyAdagradV2 ApplyAdagradV2", |cx, op| {
-        step(cx, op, |b, variables, [rate, epsilon, gradient]| {
-            adagrad(b, op, variables, [rate, gradient], Some(epsilon))
-        })
-    }),
-    Rule::structural("ResourceApplyAdadelta ApplyAdadelta", adadelta),
-    Rule::structural("ResourceApplyRMSProp ApplyRMSProp", |cx, op| {
+    Rule::structural(
+        "ResourceApplyAdagradV2 ApplyAdagradV2 ResourceSparseApplyAdagradV2 SparseApplyAdagradV2",
+        |cx, op| {
+            step(cx, op, |b, variables, [rate, epsilon, gradient]| {
+                adagrad(b, op, variables, [rate, gradient], Some(epsilon))
+            })
+        },
+    ),
+    Rule::structural("ResourceApplyAdadelta ApplyAdadelta ResourceSparseApplyAdadelta SparseApplyAdadelta", adadelta),
+    Rule::structural("ResourceApplyRMSProp ApplyRMSProp ResourceSparseApplyRMSProp SparseApplyRMSProp", |cx, op| {
         step(cx, op, |b, [weights, squares, velocity], [rate, decay, momentum, epsilon, gradient]| {
             let squares = average_square(b, squares, gradient, decay)?;
             let [weights, velocity] = rms_prop(b, [weights, velocity], squares, [rate, momentum, epsilon, gradient])?;
             Ok([weights, squares, velocity])
         })
     }),
-    Rule::structural("ResourceApplyCenteredRMSProp ApplyCenteredRMSProp", |cx, op| {
-        step(cx, op, |b, [weights, mean, squares, velocity], [rate, decay, momentum, epsilon, gradient]| {
-            let (mean, squares) = (average(b, mean, gradient, decay)?, average_square(b, squares, gradient, decay)?);
-            let variance = descend(b, squares, mean, mean)?;
-            let [weights, velocity] = rms_prop(b, [weights, velocity], variance, [rate, momentum, epsilon, gradient])?;
-            Ok([weights, mean, squares, velocity])
-        })
-    }),
+    Rule::structural(
+        "ResourceApplyCenteredRMSProp ApplyCenteredRMSProp ResourceSparseApplyCenteredRMSProp SparseApplyCenteredRMSProp",
+        |cx, op| {
+            step(cx, op, |b, [weights, mean, squares, velocity], [rate, decay, momentum, epsilon, gradient]| {
+                let (mean, squares) =
+                    (average(b, mean, gradient, decay)?, average_square(b, squares, gradient, decay)?);
+                let variance = descend(b, squares, mean, mean)?;
+                let [weights, velocity] =
+                    rms_prop(b, [weights, velocity], variance, [rate, momentum, epsilon, gradient])?;
+                Ok([weights, mean, squares, velocity])
+            })
+        },
+    ),
     Rule::structural("ResourceApplyAdam ApplyAdam", |cx, op| {
         step(cx, op, |b, [weights, mean, squares], [power1, power2, rate, beta1, beta2, epsilon, gradient]| {
             let (mean, squares) = (average(b, mean, gradient, beta1)?, average_square(b, squares, gradient, beta2)?);
@@ -56,15 +65,44 @@ pub(super) const RULES: &[Rule] = &[
 fn step<const V: usize, const P: usize>(
     cx: &mut Lowering,
     op: &SourceOp,
-    change: impl FnOnce(&mut Builder, [Value; V], [Value; P]) -> Result<[Value; V]>,
+    change: impl Fn(&mut Builder, [Value; V], [Value; P]) -> Result<[Value; V]>,
 ) -> Result<Vec<Item>> {
-    let miscounted = || error!("this op takes {} operands, and has {}", V + P, op.items.len());
+    let miscounted = || error!("this op does not take {} operands", op.items.len());
+    let change = |b: &mut Builder, old: &[Value], parameters: &[Value]| {
+        let (old, parameters) = old.try_into().ok().zip(parameters.try_into().ok()).ok_or_else(miscounted)?;
+        change(b, old, parameters).map(Vec::from)
+    };
     let (variables, parameters) = op.items.split_at_checked(V).ok_or_else(miscounted)?;
-    let parameters = Item::tensors(parameters)?.try_into().map_err(|_| miscounted())?;
+    let parameters = Item::tensors(parameters)?;
     let old = variables.iter().map(|variable| read(cx, variable)).collect::<Result<Vec<_>>>()?;
-    let new = change(cx, old.try_into().map_err(|_| miscounted())?, parameters)?;
+    let new = match op.name.contains("Sparse") {
+        true => row_by_row(cx, &old, parameters, &change)?,
+        false => change(cx, &old, &parameters)?,
+    };
     variables.iter().zip(new).try_for_each(|(variable, value)| write(cx, variable, value))?;
     Ok(reference_results(op))
+}
+
+type Change<'a> = &'a dyn Fn(&mut Builder, &[Value], &[Value]) -> Result<Vec<Value>>;
+
+/// A sparse step has the numbers of some rows after their gradients. A row may come twice, so each takes its turn.
+fn row_by_row(b: &mut Builder, old: &[Value], mut parameters: Vec<Value>, change: Change) -> Result<Vec<Value>> {
+    let gradient = parameters.iter().skip(1).position(|&parameter| b.dtype(parameter).is_integer());
+    let gradient = gradient.ok_or_else(|| error!("this op lacks the indices of its gradient"))?;
+    let (gradients, rows) = (parameters[gradient], parameters.remove(gradient + 1));
+    let [count] = b.dims_array(rows)?;
+    let count = b.dim_value(&count)?;
+    b.for_loop(count, old, |b, turn, variables| {
+        let row = b.gather(rows, turn, 0)?;
+        parameters[gradient] = b.gather(gradients, turn, 0)?;
+        let old = variables.iter().map(|&variable| b.gather(variable, row, 0)).collect::<Result<Vec<_>>>()?;
+        let new = change(b, &old, &parameters)?;
+        let put_back = |(&variable, new): (&Value, Value)| {
+            let new = b.expand_dims(new, 0)?;
+            replace_rows(b, variable, new, row)
+        };
+        variables.iter().zip(new).map(put_back).collect()
+    })
 }
 
 /// `x - rate * direction`.
