@@ -155,6 +155,14 @@ def test_a_hybrid_product_keeps_its_rounding(asymmetric):
     check_kept(model.save(g.op("FULLY_CONNECTED", [g.input([3, 16]), weights, ABSENT], options=options)), floats(3, 16))
 
 
+@pytest.mark.parametrize(("shape", "reshapes"), [((2, 3, 4), 0), ((2, 3, 2), 1)])
+def test_a_product_takes_its_input_as_rows(shape, reshapes):
+    model = Model()
+    g = model.main
+    y = g.op("FULLY_CONNECTED", [g.input(shape), g.constant(floats(5, 4))], options=table("FullyConnectedOptions"))
+    assert operators(check(model.save(y), floats(*shape)))["RESHAPE"] == reshapes
+
+
 def weights(g, *shape, hybrid=False):
     if hybrid:
         return g.constant(integers(np.int8, *shape), quantization=scales(1 / 127))

@@ -11,7 +11,7 @@ use super::{Signature, Sparsity, Subgraph, Tensor};
 use crate::schema::{Builtin, Union, slots};
 
 /// A flatbuffer's offsets are signed 32-bit numbers. A larger file refers to its buffers by position instead.
-const FLATBUFFER_LIMIT: u64 = i32::MAX as u64;
+pub(crate) const FLATBUFFER_LIMIT: u64 = i32::MAX as u64;
 /// The greatest code that the first, one-byte field for operator codes can hold.
 const NARROW_CODE_LIMIT: i32 = 127;
 /// The vector of a buffer starts with its length.

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 pub(crate) use archive::{appended_archive, relocate_archive};
 pub(crate) use decode::decode;
-pub(crate) use encode::{Layout, encode};
+pub(crate) use encode::{FLATBUFFER_LIMIT, Layout, encode};
 pub(crate) use options::{Options, Setting};
 pub(crate) use sparse::{Dimension, Sparsity};
 pub(crate) use table::{Checked, Damage};

@@ -33,7 +33,7 @@ pub(super) fn layer(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
                 &operands,
             );
         }
-        B::FULLY_CONNECTED => return fully_connected(b, call).map(|result| vec![result]),
+        B::FULLY_CONNECTED => return fully_connected(b, call),
         B::BATCH_MATMUL => return batch_matmul(b, call),
         B::RESIZE_BILINEAR | B::RESIZE_NEAREST_NEIGHBOR => CoreOp::Resize {
             method: if call.builtin == B::RESIZE_BILINEAR { Interpolation::Bilinear } else { Interpolation::Nearest },
@@ -61,28 +61,18 @@ pub(super) fn dilations(call: &Call, axes: usize) -> Result<Vec<usize>> {
 }
 
 /// Unless it keeps its axes, the operator takes any input as rows of the weights' width.
-fn fully_connected(b: &mut Builder, call: &Call) -> Result<Value> {
+fn fully_connected(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {
     let (mut x, mut weights) = (call.input(0)?, call.input(1)?);
-    let [units, width] = b.dims_array(weights)?;
-    let keeps_axes = call.flag("keep_num_dims")?;
-    let is_in_rows = match b.ty(x).dims.as_deref() {
-        Some([_, last]) => !last.differs_from(&width),
-        dims => dims.and_then(<[Dim]>::last) == Some(&width),
-    };
-    if !keeps_axes && !is_in_rows {
-        x = rows_of(b, x, &width)?;
+    let [_, width] = b.dims_array(weights)?;
+    let is_in_rows = matches!(b.ty(x).dims.as_deref(), Some([_, last]) if !last.differs_from(&width));
+    if !call.flag("keep_num_dims")? && !is_in_rows {
+        let shape = b.dims_vector(&[Dim::Known(-1), width])?;
+        x = b.emit(CoreOp::Reshape, &[x, shape])?;
     }
     if call.is_hybrid(b) && !call.flag("asymmetric_quantize_inputs")? {
         (x, weights) = symmetric_operands(b, x, weights)?;
     }
-    let operands = [vec![x, weights], call.picked(&[2])].concat();
-    let product = call.emit(b, CoreOp::Dense { activation: call.activation()? }, &operands)?[0];
-    if keeps_axes || b.rank(product)? == 2 { Ok(product) } else { rows_of(b, product, &units) }
-}
-
-fn rows_of(b: &mut Builder, x: Value, width: &Dim) -> Result<Value> {
-    let shape = b.dims_vector(&[Dim::Known(-1), width.clone()])?;
-    b.emit(CoreOp::Reshape, &[x, shape])
+    call.emit(b, CoreOp::Dense { activation: call.activation()? }, &[vec![x, weights], call.picked(&[2])].concat())
 }
 
 fn batch_matmul(b: &mut Builder, call: &Call) -> Result<Vec<Value>> {

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod model;
+mod quirks;
 mod select;
 mod stream;
 mod subgraph;
@@ -50,16 +51,17 @@ pub struct Census {
 
 impl Census {
     pub fn of_file(bytes: &bytes::Bytes) -> Result<Census> {
-        Ok(Census::of(&file::decode(bytes)?.0))
+        let (model, extents) = file::decode(bytes)?;
+        Ok(Census::of(&model, extents.iter().flatten().map(|extent| extent.len() as u64).sum()))
     }
 
-    fn of(model: &file::Model) -> Census {
+    fn of(model: &file::Model, buffer_bytes: u64) -> Census {
         let mut operators = BTreeMap::new();
         for file::Operator { code, .. } in model.subgraphs.iter().flat_map(|subgraph| &subgraph.operators) {
             let name = if code.builtin == Builtin::CUSTOM { &code.custom } else { code.builtin.name() };
             *operators.entry(name.to_owned()).or_default() += 1;
         }
-        Census { operators, min_runtime: model::min_runtime(model) }
+        Census { operators, min_runtime: model::min_runtime(model, buffer_bytes) }
     }
 }
 
@@ -75,13 +77,14 @@ pub struct Output {
 impl Output {
     pub fn new(module: &Module) -> Result<Output> {
         let (model, contents) = model::model(module)?;
-        let layout = file::encode(&model, &contents.iter().map(buffers::stored_size).collect::<Vec<_>>());
+        let sizes: Vec<_> = contents.iter().map(buffers::stored_size).collect();
+        let layout = file::encode(&model, &sizes);
         let archive = match carried::bytes(&module.attrs, carried::model::ARCHIVE)? {
             [] => Vec::new(),
             archive => file::relocate_archive(archive, layout.size)
                 .map_err(|cause| error!("the files that are appended to the model can't be copied: {cause}"))?,
         };
-        Ok(Output { layout, contents, archive, census: Census::of(&model) })
+        Ok(Output { layout, contents, archive, census: Census::of(&model, sizes.iter().sum()) })
     }
 
     /// The size of the file in bytes.

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use litesmith_ir::{Attr, BlockId, Constant, Module, Result, Signature, Table, Value, bail, ensure, error};
+use litesmith_ir::{
+    Attr, BlockId, Constant, FromAttr, Module, Result, Signature, Table, Tensor, Value, bail, ensure, error,
+};
 use rustc_hash::FxHashMap;
 
-use super::buffers::Buffers;
+use super::buffers::{Buffers, stored_size};
 use super::subgraph::SubgraphWriter;
 use crate::carried::{self, MIN_RUNTIME};
 use crate::file::{self, Options};
@@ -13,6 +15,7 @@ use crate::schema::{Builtin, RuntimeVersion};
 
 /// Tools patch the runtime's version in place, so its entry has this size.
 const MIN_RUNTIME_SIZE: usize = 16;
+const FIRST_WITH_LARGE_FILES: RuntimeVersion = RuntimeVersion::new(2, 14, 0);
 
 /// A block that is still to become a subgraph.
 pub(super) struct Pending<'m> {
@@ -57,23 +60,29 @@ pub(super) fn model(module: &Module) -> Result<(file::Model, Vec<Constant>)> {
     };
     let mut model = writer.graphs()?;
     model.description = module.attrs.text_or(carried::model::DESCRIPTION, "Converted by litesmith.")?;
-    model.metadata = writer.metadata(min_runtime(&model))?;
+    model.metadata = writer.metadata()?;
     restore_ranges(module, &mut model)?;
 
-    let (contents, indices) = writer.buffers.finish()?;
+    let (mut contents, indices) = writer.buffers.finish()?;
     let tensors = model.subgraphs.iter_mut().flat_map(|subgraph| &mut subgraph.tensors);
     let references =
         tensors.map(|tensor| &mut tensor.buffer).chain(model.metadata.iter_mut().map(|entry| &mut entry.1));
     references.for_each(|buffer| *buffer = indices[*buffer]);
+
+    let mut version = min_runtime(&model, contents.iter().map(stored_size).sum()).to_string().into_bytes();
+    version.resize(MIN_RUNTIME_SIZE, 0);
+    contents.push(Tensor::vector(version).into());
+    model.metadata.insert(0, (MIN_RUNTIME.to_owned(), contents.len()));
     Ok((model, contents))
 }
 
-/// The oldest runtime that has every operator of the model.
-pub(super) fn min_runtime(model: &file::Model) -> RuntimeVersion {
+/// The oldest runtime that has every operator of the model, and finds its buffers.
+pub(super) fn min_runtime(model: &file::Model, buffer_bytes: u64) -> RuntimeVersion {
     let codes = model.subgraphs.iter().flat_map(|subgraph| &subgraph.operators).map(|operator| &operator.code);
     let distinct: BTreeSet<_> = codes.map(|code| (code.builtin, code.version)).collect();
     let runtimes = distinct.into_iter().filter_map(|(builtin, version)| builtin.first_runtime(version));
-    runtimes.fold(RuntimeVersion::OLDEST, RuntimeVersion::max)
+    let is_large = buffer_bytes >= file::FLATBUFFER_LIMIT;
+    runtimes.fold(if is_large { FIRST_WITH_LARGE_FILES } else { RuntimeVersion::OLDEST }, RuntimeVersion::max)
 }
 
 impl<'m> ModelWriter<'m> {
@@ -143,10 +152,8 @@ impl<'m> ModelWriter<'m> {
         Ok((!subgraph.operators.is_empty()).then_some(subgraph))
     }
 
-    fn metadata(&mut self, runtime: RuntimeVersion) -> Result<Vec<(String, usize)>> {
-        let mut version = runtime.to_string().into_bytes();
-        version.resize(MIN_RUNTIME_SIZE, 0);
-        let mut entries = vec![(MIN_RUNTIME.to_owned(), self.buffers.add_bytes(&version)?)];
+    fn metadata(&mut self) -> Result<Vec<(String, usize)>> {
+        let mut entries = Vec::new();
         for entry in self.module.attrs.get_or::<Vec<[Attr; 2]>>(carried::model::METADATA, Vec::new())? {
             let [Attr::String(name), Attr::String(bytes)] = entry else { bail!("metadata must be pairs of strings") };
             entries.push((String::from_utf8_lossy(&name).into_owned(), self.buffers.add_bytes(&bytes)?));
@@ -157,8 +164,6 @@ impl<'m> ModelWriter<'m> {
 
 /// Gives each tensor that kept its name the range that calibration saw in the file it came from.
 fn restore_ranges(module: &Module, model: &mut file::Model) -> Result<()> {
-    use litesmith_ir::FromAttr;
-
     let entries = module.attrs.get_or::<Vec<[Attr; 3]>>(carried::model::RANGES, Vec::new())?;
     let read =
         |[name, min, max]: &[Attr; 3]| Some((String::from_attr(name)?, (Vec::from_attr(min)?, Vec::from_attr(max)?)));

@@ -4,6 +4,7 @@ use litesmith_ir::{BlockId, Constant, CoreOp, DType, Module, OpId, Result, Tenso
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::model::{ModelWriter, Pending, Role};
+use super::quirks::{SHAPE_CHANGER, is_implied_reshape, may_hide_shape_change};
 use super::select::{self, Input, Selection, select};
 use super::tensors::Tensors;
 use crate::carried;
@@ -122,6 +123,11 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
 
     fn op(&mut self, op: OpId) -> Result<()> {
         let module = self.module;
+        if is_implied_reshape(module, op) {
+            let tensor = self.value(module.operands(op)[0])?;
+            self.by_value.insert(module.result(op), tensor);
+            return Ok(());
+        }
         let Some(mut selection) = select(module, op)? else { return Ok(()) };
         let mut inputs = selection.inputs.iter().map(|input| self.input(input)).collect::<Result<Vec<_>>>()?;
         let kind = module.core_op(op).map_or("op", CoreOp::name);
@@ -328,26 +334,4 @@ impl<'a, 'm> SubgraphWriter<'a, 'm> {
     fn push(&mut self, builtin: Builtin, inputs: &[usize], outputs: &[usize], options: Options) -> &mut OperatorCode {
         &mut self.operators.push_mut(file::Operator::new(builtin, inputs, outputs, options)).code
     }
-}
-
-/// The lengths, before and after an iteration, of a loop value that is there only to change its shape.
-const SHAPE_CHANGER: [usize; 2] = [1, 2];
-
-/// WHILE tries its body's shapes once, and if no value changes its shape, it never looks again. But it overlooks a
-/// first dimension that goes from 0 to 1 or back, as that of a growing list does.
-fn may_hide_shape_change(module: &Module, op: OpId) -> bool {
-    let Some(&body) = module.regions(op).get(1) else { return false };
-    let first = |value: Value| module.ty(value).dims.as_ref().map(|dims| dims.first().cloned());
-    let size = |value| first(value).flatten().and_then(|dim| dim.size());
-    let mut may_hide = false;
-    for ((&initial, &before), &after) in
-        module.operands(op).iter().zip(module.arguments(body)).zip(module.yielded(body))
-    {
-        if size(initial).zip(size(after)).is_some_and(|(from, to)| from != to && from + to != 1) {
-            return false;
-        }
-        let stays = before == after || (first(before).is_some() && first(before) == first(after));
-        may_hide |= !stays && size(initial).is_none_or(|size| size < 2);
-    }
-    may_hide
 }

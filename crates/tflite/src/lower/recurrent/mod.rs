@@ -95,9 +95,7 @@ impl<'a> Layer<'_, 'a> {
     ) -> Result<Outcome<'a>> {
         let x = self.input(0)?;
         // An auxiliary input that has no weights is the backward direction's own input, unless the kernel overlooks it.
-        let is_overlooked = self.call.builtin == B::BIDIRECTIONAL_SEQUENCE_RNN
-            && !self.call.flag("time_major")?
-            && self.input(1)?.dtype() == DType::F32;
+        let is_overlooked = self.call.builtin == B::BIDIRECTIONAL_SEQUENCE_RNN && !self.call.flag("time_major")?;
         let (backward_x, auxiliary) = match (self.optional(auxiliary), self.optional(its_weights)) {
             (Some(own), None) if !is_overlooked => (own, None),
             (auxiliary, _) => (x, auxiliary),
