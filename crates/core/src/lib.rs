@@ -13,6 +13,6 @@ mod rewrite;
 pub use builder::{Builder, Operand, Regions};
 pub use infer::{SliceRange, broadcast_dims, infer, normalize_axis, slice_ranges, window_output};
 pub use log::Log;
-pub use lower::{Dialect, Item, Lowering, Rule, SourceOp, lower};
+pub use lower::{ARITH, Dialect, FUNC, Item, Lowering, Rule, SourceOp, constant_from_value, lower};
 pub use refine::refine_types;
 pub use rewrite::{Miss, Rewrite, remove_dead_ops, require, rewrite};

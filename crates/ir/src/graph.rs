@@ -5,7 +5,7 @@ use std::sync::Arc;
 use litesmith_tensor::Constant;
 use smallvec::SmallVec;
 
-use crate::{Attrs, CoreOp, Dim, Effect, Location, Type};
+use crate::{Attrs, CoreOp, Dim, Effect, Location, Result, Type, error};
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -373,6 +373,24 @@ impl Graph {
             self.erase_block(region);
         }
         self.forget(op);
+    }
+
+    /// Puts the ops of a wrapper's one region in its place. Results beyond those that the region yields are tokens,
+    /// whose users must go as well.
+    pub fn inline_region(&mut self, op: OpId) -> Result<()> {
+        let region = match *self.regions(op) {
+            [region] if self.arguments(region).is_empty() => region,
+            _ => return Err(error!("this op must have one region without arguments").at(self.location(op))),
+        };
+        let Some(block) = self.block_of(op) else { return Ok(()) };
+        for inner in self.ops(region).filter(|&inner| self.next(inner).is_some()).collect::<Vec<_>>() {
+            self.move_to(inner, block, Some(op));
+        }
+        for (result, value) in self.results(op).to_vec().into_iter().zip(self.yielded(region).to_vec()) {
+            self.replace_uses(result, value);
+        }
+        self.erase(op);
+        Ok(())
     }
 
     /// Removes all the ops of a block.

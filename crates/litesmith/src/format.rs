@@ -9,7 +9,8 @@ use litesmith_tf::{ImportInput, ImportOptions};
 
 use crate::Selection;
 
-pub(crate) const DIALECTS: &[&Dialect] = &[&litesmith_tf::DIALECT, &litesmith_tflite::DIALECT];
+pub(crate) const DIALECTS: &[&Dialect] =
+    &[&litesmith_tf::DIALECT, &litesmith_tflite::DIALECT, &litesmith_core::FUNC, &litesmith_core::ARITH];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -47,7 +48,7 @@ impl Format {
             Format::LiteRt => selection.cut(litesmith_tflite::import(map_file(path)?, log)?),
             // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
             Format::TensorFlow => litesmith_tf::import(path, &tensorflow_options(selection)),
-            Format::Text => selection.cut(crate::text::import(path, &map_file(path)?)?),
+            Format::Text => crate::text::import(path, selection),
         }
     }
 }

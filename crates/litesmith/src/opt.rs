@@ -29,6 +29,9 @@ impl FromStr for PassCall {
         let mut options = Attrs::default();
         while !rest.is_empty() {
             let (option, tail) = rest.split_once('=').ok_or("write an option as NAME=OPTION=VALUE")?;
+            if !pass.summary.split([' ', '(']).any(|word| word.split_once('=').is_some_and(|(own, _)| own == option)) {
+                return Err(format!("this pass has no option `{option}`: it {}", pass.summary));
+            }
             // A value may be a list, so it goes up to the last separator before the next `=`.
             let end = tail.find('=').and_then(|next| tail[..next].rfind([',', ' '])).unwrap_or(tail.len());
             options.set(option, &tail[..end]);
@@ -102,8 +105,11 @@ mod tests {
 
     #[test]
     fn options_are_split_before_each_name() {
-        let options = "lower=ops=a,b,level=2 fast=true".parse::<PassCall>().unwrap().options;
-        assert_eq!(options, Attrs::default().with("ops", "a,b").with("level", "2").with("fast", "true"));
+        for text in ["legalize=target=a,b,min-runtime=2.14", "legalize=target=a,b min-runtime=2.14"] {
+            let options = text.parse::<PassCall>().unwrap().options;
+            assert_eq!(options, Attrs::default().with("target", "a,b").with("min-runtime", "2.14"));
+        }
+        assert!("legalize=targt=gpu".parse::<PassCall>().err().unwrap().contains("no option `targt`"));
         assert!("lower=fast".parse::<PassCall>().is_err());
         assert!("lowr".parse::<PassCall>().err().unwrap().contains("`lower`"));
     }

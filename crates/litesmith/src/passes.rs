@@ -7,6 +7,7 @@ use litesmith_passes as passes;
 
 pub(crate) struct Pass {
     pub name: &'static str,
+    /// Names each option that the pass takes, as `option=VALUE`.
     pub summary: &'static str,
     /// Gets the options of `--pass NAME=OPTION=VALUE` as strings.
     pub run: fn(&mut Module, &Attrs, &mut Log) -> Result<()>,
@@ -17,7 +18,7 @@ pub(crate) const PASSES: &[Pass] = &[
         name: "lower",
         summary: "turns source ops into core ops, inlines calls, infers shapes and folds constants",
         run: |module, _, log| {
-            module.forget_spellings();
+            crate::text::adopt(module)?;
             crate::format::lower(module, log).map(|lowered| *module = lowered)
         },
     },

@@ -1,12 +1,13 @@
 //! MLIR text as a model.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use litesmith_formats::Output;
-use litesmith_ir::{Module, Result, ensure};
+use litesmith_formats::{Output, map_file};
+use litesmith_ir::{Module, Result, Signature, ensure};
 use litesmith_text::{PrintOptions, Source};
 
-use crate::Model;
+use crate::{Model, Selection};
 
 /// Whether the first thing after any comments can start MLIR text.
 pub(crate) fn recognizes(bytes: &[u8]) -> bool {
@@ -20,13 +21,58 @@ pub(crate) fn recognizes(bytes: &[u8]) -> bool {
     first.is_some_and(|line| is_alias(line) || STARTS.iter().any(|start| line.starts_with(start.as_bytes())))
 }
 
-pub(crate) fn import(path: &Path, bytes: &[u8]) -> Result<Module> {
-    let source = Source::from_bytes(&path.to_string_lossy(), bytes)?;
+pub(crate) fn import(path: &Path, selection: &Selection) -> Result<Module> {
+    let bytes = map_file(path)?;
+    let source = Source::from_bytes(&path.to_string_lossy(), &bytes)?;
     let mut module = litesmith_text::parse(&source)?;
-    litesmith_core::refine_types(&mut module.clone()).map_err(|error| source.with_excerpt(error))?;
-    module.forget_spellings();
+    let checked = litesmith_core::refine_types(&mut module.clone()).and_then(|()| adopt(&mut module));
+    checked.map_err(|error| source.with_excerpt(error))?;
+    if selection.signatures.is_empty() {
+        drop_helpers(&mut module);
+    }
     ensure!(!module.signatures.is_empty(), "`{}` has no public function that is one block and returns", path.display());
-    Ok(module)
+    if !selection.inputs.is_empty() || !selection.outputs.is_empty() {
+        name_results(&mut module);
+    }
+    selection.cut(module)
+}
+
+/// Brings what other MLIR tools write to the conventions of our importers.
+pub(crate) fn adopt(module: &mut Module) -> Result<()> {
+    litesmith_tf::adopt_mlir(module)?;
+    module.forget_spellings();
+    litesmith_tflite::adopt_mlir(module)?;
+    litesmith_ir::verify(module)
+}
+
+/// Text often leaves the bodies of loops and branches public. One that says nothing of its interface is no way in.
+fn drop_helpers(module: &mut Module) {
+    let kinds = module.all_ops().into_iter().filter_map(|op| module.source_op(op));
+    let called: HashSet<&str> = kinds.flat_map(|kind| kind.attrs.iter()).flat_map(|(_, attr)| attr.symbols()).collect();
+    let is_unnamed = |signature: &Signature| {
+        signature.key == signature.function && signature.outputs.iter().all(|name| name.starts_with("result"))
+    };
+    let is_helper = |signature: &Signature| is_unnamed(signature) && called.contains(signature.function.as_str());
+    let mut kept: Vec<Signature> =
+        module.signatures.iter().filter(|signature| !is_helper(signature)).cloned().collect();
+    if let ([only], 2..) = (kept.as_mut_slice(), module.signatures.len())
+        && is_unnamed(only)
+    {
+        only.key = "serving_default".to_owned();
+    }
+    module.signatures = kept;
+}
+
+/// Lets `--input` and `--output` find a tensor by the node that its location names.
+fn name_results(module: &mut Module) {
+    for op in module.all_ops() {
+        let Some(node) = module.location(op).node_name().map(str::to_owned) else { continue };
+        for (index, result) in module.results(op).to_vec().into_iter().enumerate() {
+            if module.name(result).is_none() {
+                module.set_name(result, format!("{node}:{index}"));
+            }
+        }
+    }
 }
 
 impl Model {

@@ -17,7 +17,7 @@ mod source;
 mod syntax;
 mod type_names;
 
-use litesmith_ir::{Module, Result};
+use litesmith_ir::{Element, Module, Result, Type};
 
 pub use source::Source;
 
@@ -44,4 +44,18 @@ pub struct PrintOptions {
 /// Writes a module as text. This reads its constants, and fails if one of them is damaged.
 pub fn print(module: &Module, options: PrintOptions) -> Result<String> {
     print::Printer::new(options).file(&export::export(module))
+}
+
+/// The members of a `tuple<...>`, or what a `!tf_type.resource<...>` or a `!tf_type.variant<...>` is said to hold.
+pub fn inner_types(element: &Element) -> Vec<Type> {
+    let text = print::element_text(element, None);
+    let list = ["tuple", "!tf_type.resource", "!tf_type.variant"].iter().find_map(|name| text.strip_prefix(name));
+    let read = |list| parse::Parser::new(&Source::new("a type", list)).list("<>", parse::Parser::ty).ok();
+    list.and_then(read).unwrap_or_default()
+}
+
+/// The bytes of another dialect's attribute, such as `#tfl<const_bytes : "0x01FF">`.
+pub fn opaque_bytes(text: &str) -> Option<Vec<u8>> {
+    let string = parse::Parser::new(&Source::new("an attribute", &text[text.find('"')?..])).string().ok()?;
+    string.strip_prefix(b"0x").map_or_else(|| Some(string.clone()), numbers::from_hex)
 }

@@ -4,5 +4,5 @@ mod conventions;
 mod import;
 mod lower;
 
-pub use import::{ImportInput, ImportOptions, graph_file, import, recognizes};
+pub use import::{ImportInput, ImportOptions, adopt_mlir, graph_file, import, recognizes};
 pub use lower::DIALECT;

@@ -17,6 +17,6 @@ mod write;
 
 pub use carried::is_kept_builtin;
 pub use lower::DIALECT;
-pub use read::{import, recognizes};
+pub use read::{adopt_mlir, import, recognizes};
 pub use schema::{Builtin, RuntimeVersion};
 pub use write::{Census, Operator, Output, operator_for};

@@ -2,6 +2,7 @@
 
 mod core_ops;
 mod rule;
+mod standard;
 mod twins;
 
 use std::any::{Any, TypeId};
@@ -12,6 +13,7 @@ use litesmith_ir::{BlockId, Diagnostic, Effect, Function, Module, OpId, OpKind, 
 pub use rule::{Dialect, Item, Rule, SourceOp};
 use rule::{Effects, is_consequence};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use standard::{ARITH, FUNC, constant_from_value};
 
 use crate::{Builder, Log, Regions, remove_dead_ops};
 

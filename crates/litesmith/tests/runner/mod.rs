@@ -2,6 +2,7 @@
 
 mod checks;
 mod expectations;
+mod results;
 
 use libtest_mimic::Trial;
 use litesmith::opt::{self, Options, PrintOptions};
@@ -50,6 +51,9 @@ pub fn run(name: &str, text: &str) -> Verdict {
             let outcome = opt::run(&part, options);
             if let Some(printed) = &outcome.text {
                 check_round_trip(printed, options.print)?;
+                if !options.passes.is_empty() {
+                    results::compare(&part, printed)?;
+                }
                 output += printed;
             }
             diagnostics.extend(outcome.diagnostics);
@@ -64,7 +68,10 @@ pub fn run(name: &str, text: &str) -> Verdict {
 }
 
 fn reprint(text: &str, options: &Options) -> Verdict<String> {
-    let outcome = opt::run(&Source::new("output", text), options);
+    text_of(opt::run(&Source::new("output", text), options))
+}
+
+fn text_of(outcome: opt::Outcome) -> Verdict<String> {
     outcome.text.ok_or_else(|| outcome.diagnostics.iter().map(|error| format!("{error}\n")).collect())
 }
 
@@ -109,5 +116,11 @@ pub fn own_tests() -> Vec<Trial> {
             }
         })
     };
-    cases.into_iter().map(trial).collect()
+    let other_results = Trial::test("the_runner_notices::other_results", || {
+        match results::compare(&Source::new("own.mlir", FUNCTION), &FUNCTION.replace("core.abs", "core.relu")) {
+            Err(problem) if problem.contains("computes something else") => Ok(()),
+            verdict => Err(format!("{verdict:?}").into()),
+        }
+    });
+    cases.into_iter().map(trial).chain([other_results]).collect()
 }

@@ -160,7 +160,7 @@ impl Parser<'_> {
         let shape = self.constant_shape(ty)?;
         let value = blob.split_first_chunk().and_then(|(alignment, bytes)| {
             let spelling = Spelling::Resource { name: name.clone(), alignment: u32::from_le_bytes(*alignment) };
-            Some(Attr::Tensor(Tensor::from_bytes(ty.dtype(), shape, bytes)?.into()).spelled(spelling))
+            Some(Attr::Tensor(from_raw(ty.dtype(), &shape, bytes.to_vec())?).spelled(spelling))
         });
         value
             .map(Some)

@@ -1,10 +1,14 @@
 //! Operations, regions and blocks, and the pieces that custom forms are made of.
 
-use litesmith_ir::{Attrs, Location, Result, Type};
+use litesmith_ir::{Attr, Attrs, FromAttr, Location, Result, Type};
 
 use super::Parser;
 use crate::forms;
 use crate::syntax::{Argument, Block, Operand, Operation, Region};
+
+fn is_same_value(a: &Attr, b: &Attr) -> bool {
+    a.plain() == b.plain() || Vec::<i64>::from_attr(a).is_some_and(|a| Some(a) == Vec::from_attr(b))
+}
 
 impl Parser<'_> {
     pub(super) fn operation(&mut self) -> Result<Operation> {
@@ -86,7 +90,8 @@ impl Parser<'_> {
         }
         let mut attrs: Attrs = self.dictionary()?;
         for (name, value) in op.attrs.iter() {
-            if attrs.find(name).is_some() {
+            // Older tools wrote some attributes both in the custom form and here.
+            if attrs.find(name).is_some_and(|again| !is_same_value(again, value)) {
                 return Err(self.error_at(offset, format!("the attribute `{name}` is given twice")));
             }
             attrs.set(name, value.clone());

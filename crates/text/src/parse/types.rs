@@ -7,6 +7,14 @@ use crate::print::{element_text, function_type_text, type_text, types_text};
 use crate::syntax::no_tensor;
 use crate::type_names::{is_scalar_name, stored_dtype, usual_dtype};
 
+/// StableHLO has two ways to write the same bounds.
+fn short_bounds(encoding: &str) -> String {
+    match encoding.strip_prefix("#stablehlo.type_extensions<bounds = [").and_then(|rest| rest.strip_suffix("]>")) {
+        Some(bounds) => format!("#stablehlo.bounds<{bounds}>"),
+        None => encoding.to_owned(),
+    }
+}
+
 impl Parser<'_> {
     pub fn ty(&mut self) -> Result<Type> {
         if let Some(ty) = self.through_alias(Self::ty)? {
@@ -47,7 +55,7 @@ impl Parser<'_> {
             let start = self.offset();
             self.attr()?;
             let encoding = self.verbatim(start..self.at)?;
-            let text = format!("{}, {}", element_text(&element, dims.as_deref()), encoding.trim_end());
+            let text = format!("{}, {}", element_text(&element, dims.as_deref()), short_bounds(encoding.trim_end()));
             element = element.spelled(text);
         }
         self.expect(">")?;

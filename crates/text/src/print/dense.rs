@@ -84,7 +84,7 @@ impl Printer {
 
     pub(super) fn resource(&mut self, name: &str, alignment: u32, constant: &Constant) {
         self.push(format!("dense_resource<{}>", key_text(name)));
-        if let Some(values) = self.values(constant) {
+        if let Some(values) = constant.splat_value().cloned().or_else(|| self.values(constant)) {
             self.resources.entry(name.to_owned()).or_insert((alignment, values));
         }
     }

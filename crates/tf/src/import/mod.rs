@@ -9,6 +9,7 @@ mod emit;
 mod flow;
 mod inline;
 mod interface;
+mod mlir;
 mod object_graph;
 mod op_table;
 mod reader;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashSet;
 
 use crate::conventions::{FILES, INITIALIZERS};
 use flow::Flow;
+pub use mlir::adopt_mlir;
 use reader::{Reader, damaged};
 pub use source::{graph_file, recognizes};
 use state::Loader;

@@ -83,11 +83,42 @@ impl OpSignature {
         Ok(results)
     }
 
+    /// Adds the missing attributes that the types of the operands and results imply, such as `T` and `N`.
+    pub fn derive(&self, attrs: &mut Attrs, operands: &[Element], results: &[Element]) {
+        derive_from(&self.inputs, operands, attrs);
+        derive_from(&self.outputs, results, attrs);
+    }
+
     /// The position of the first result of a named output.
     pub fn output_position(&self, name: &str, attrs: &Attrs) -> Option<usize> {
         let index = self.outputs.iter().position(|output| output.name == name)?;
         Some(self.outputs[..index].iter().map(|output| output.len(attrs).unwrap_or(0)).sum())
     }
+}
+
+/// Does nothing where the types can be shared out among the arguments in several ways.
+fn derive_from(arguments: &[Argument], mut types: &[Element], attrs: &mut Attrs) -> Option<()> {
+    let open_length = |argument: &Argument| argument.length_attr().filter(|name| attrs.find(name).is_none()).cloned();
+    let open: Vec<Option<String>> = arguments.iter().map(open_length).collect();
+    let known = arguments.iter().zip(&open).filter(|(_, open)| open.is_none()).map(|(argument, _)| argument.len(attrs));
+    let left = types.len().checked_sub(known.sum::<Option<usize>>()?)?;
+    let names: Vec<&String> = open.iter().flatten().collect();
+    let share = names.iter().all(|name| *name == names[0]).then(|| left / names.len().max(1))?;
+    for (argument, open) in arguments.iter().zip(&open) {
+        let length = if open.is_some() { share } else { argument.len(attrs)? };
+        let own = types.split_off(..length)?;
+        match (&argument.types, open) {
+            (Types::List(name), Some(_)) => attrs.set(name, own.to_vec()),
+            (_, Some(count)) => attrs.set(count, length),
+            _ => {}
+        }
+        if let (Types::Attr(name, _), Some(first)) = (&argument.types, own.first())
+            && attrs.get::<Element>(name).is_err()
+        {
+            attrs.set(name, first.clone());
+        }
+    }
+    Some(())
 }
 
 /// The best guess at the results of an op that nothing defines.
@@ -122,6 +153,14 @@ impl Argument {
         Argument { name: def.name.clone(), types, count, is_reference: def.is_ref || def.dtype > data_type::REFERENCE }
     }
 
+    /// The attribute that says how many tensors there are, unless there is always one.
+    fn length_attr(&self) -> Option<&String> {
+        match (&self.count, &self.types) {
+            (Some((name, _)), _) | (None, Types::List(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     fn len(&self, attrs: &Attrs) -> Option<usize> {
         match (&self.count, &self.types) {
             (Some((name, default)), _) => match attrs.optional::<usize>(name).ok()? {
@@ -146,6 +185,14 @@ mod tests {
         for line in LINES.iter() {
             assert!(OpSignature::builtin(line.split('(').next().unwrap()).is_some(), "{line}");
         }
+    }
+
+    #[test]
+    fn types_imply_attributes() {
+        let (float, index) = (Element::from(DType::F32), Element::from(DType::I64));
+        let mut attrs = Attrs::default();
+        OpSignature::builtin("ConcatV2").unwrap().derive(&mut attrs, &[float.clone(), float.clone(), index], &[float]);
+        assert_eq!(attrs, Attrs::default().with("N", 2i64).with("T", DType::F32).with("Tidx", DType::I64));
     }
 
     #[test]

@@ -14,7 +14,7 @@ mod resources;
 mod sparse;
 
 use call::{Call, Treatment};
-use litesmith_core::{Builder, Dialect, Item, Lowering, Regions, Rule, SourceOp};
+use litesmith_core::{Builder, Dialect, Item, Lowering, Regions, Rule, SourceOp, constant_from_value};
 use litesmith_ir::{CoreOp, Result, Value, ensure};
 
 /// Says what an operator computes, in core ops.
@@ -78,6 +78,7 @@ const RULES: &[Rule] = &[
     Rule::structural("custom", |cx, op| lower(cx, op, layers::detection))
         .limits("only TFLite_Detection_PostProcess can be run; the others are copied"),
     Rule::structural("no_value", |_, _| Ok(vec![Item::new_handle(call::Absent)])).pure(),
+    Rule::one("pseudo_const pseudo_qconst", constant_from_value),
     Rule::structural("pseudo_sparse_const", sparse::constant).pure(),
 ];
 
@@ -146,6 +147,6 @@ mod tests {
         names.sort_unstable();
         assert!(names.is_sorted_by(|a, b| a < b));
         names.retain(|name| Builtin::from_name(name).is_none());
-        assert_eq!(names, ["no_value", "pseudo_sparse_const"]);
+        assert_eq!(names, ["no_value", "pseudo_const", "pseudo_qconst", "pseudo_sparse_const"]);
     }
 }

@@ -9,9 +9,9 @@ use crate::carried::{MIN_RUNTIME, model};
 use crate::file::{self, Damage};
 
 /// Metadata that describes the file's own layout, and is made anew or not needed.
-const REMADE: [&str; 2] = [MIN_RUNTIME, "buffer_location"];
+pub(super) const REMADE: [&str; 2] = [MIN_RUNTIME, "buffer_location"];
 /// Metadata that counts tensors or operators, and would be wrong for any other graph.
-const POSITIONAL: [&str; 3] = ["OfflineMemoryAllocation", "model_control_dependencies", "debug_metadata"];
+pub(super) const POSITIONAL: [&str; 3] = ["OfflineMemoryAllocation", "model_control_dependencies", "debug_metadata"];
 /// Metadata that says that the buffers hold something other than their tensors' values.
 const COMPRESSED: &str = "COMPRESSION_METADATA";
 

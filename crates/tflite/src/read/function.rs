@@ -86,11 +86,7 @@ impl<'a> FunctionReader<'a> {
     fn state(&mut self, index: usize, ty: Type) -> Result<Value> {
         let (tensor, shape) = (&self.subgraph.tensors[index], self.tensor(index).shape()?);
         let variable = self.states[index].get_or_insert_with(|| {
-            // The runtime clears state to the zero point if it is int8, and otherwise to 0.
-            let quantization = ty.element.quantization().filter(|_| ty.dtype() == DType::I8);
-            let cleared = Tensor::from_i64s(ty.dtype(), [], &[quantization.map_or(0, |it| it.zero_points[0])]);
-            let name = format!("{STATE_PREFIX}{}.{index}/{}", self.index, tensor.name);
-            Variable { name, ty: ty.clone(), initial: Some(Constant::splat(&cleared, shape)) }
+            state_variable(format!("{STATE_PREFIX}{}.{index}/{}", self.index, tensor.name), &ty, &shape)
         });
         let read = CoreOp::ReadVariable { name: variable.name.clone() };
         let value = self.leaf(read, ty);
@@ -164,4 +160,11 @@ impl<'a> FunctionReader<'a> {
         }
         Ok(attrs)
     }
+}
+
+/// The runtime clears state to the zero point if it is int8, and otherwise to 0.
+pub(super) fn state_variable(name: String, ty: &Type, shape: &[usize]) -> Variable {
+    let quantization = ty.element.quantization().filter(|_| ty.dtype() == DType::I8);
+    let cleared = Tensor::from_i64s(ty.dtype(), [], &[quantization.map_or(0, |it| it.zero_points[0])]);
+    Variable { name, ty: ty.clone(), initial: Some(Constant::splat(&cleared, shape)) }
 }

@@ -5,6 +5,7 @@
 mod extras;
 mod function;
 mod interface;
+mod mlir;
 mod tensors;
 
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use litesmith_ir::{Diagnostic, Module, Result, Signature, error};
 
 use crate::file::{self, Damage, Extents, IDENTIFIER};
 use function::FunctionReader;
+pub use mlir::adopt_mlir;
 
 /// Whether the bytes claim to be a `.tflite`.
 pub fn recognizes(bytes: &[u8]) -> bool {

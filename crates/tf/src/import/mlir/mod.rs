@@ -1,0 +1,56 @@
+//! Brings a module in the style of TensorFlow's own MLIR tools to the conventions of our importer.
+
+mod executor;
+mod saved_model;
+
+use litesmith_ir::{Attr, Attrs, Element, Module, OpId, OpKind, Result, Type, Value};
+use litesmith_text::inner_types;
+
+use super::op_table::OpSignature;
+
+/// Changes nothing in a module that our importer made. The spellings of its types must still be there.
+pub fn adopt_mlir(module: &mut Module) -> Result<()> {
+    module.all_ops().into_iter().for_each(|op| derive_attrs(module, op));
+    for index in 0..module.functions().len() {
+        let function = &mut module.functions_mut()[index];
+        if let Some(implemented) = function.attrs.remove("tf._implements") {
+            function.attrs.set("_implements", implemented);
+        }
+        let body = function.body;
+        module.functions_mut()[index].body = executor::flatten(module, body)?;
+    }
+    saved_model::bind_globals(module)
+}
+
+fn is_named(module: &Module, op: OpId, name: &str) -> bool {
+    module.source_op(op).is_some_and(|kind| kind.name == name)
+}
+
+/// MLIR leaves out the attributes that an op's types imply.
+fn derive_attrs(module: &mut Module, op: OpId) {
+    let Some(name) = module.source_op(op).and_then(|kind| kind.name.strip_prefix("tf.")) else { return };
+    let Some(signature) = OpSignature::builtin(name) else { return };
+    let (operands, results) = (elements(module, module.operands(op)), elements(module, module.results(op)));
+    let is_variable = name == "VarHandleOp";
+    let handles =
+        module.results(op).iter().chain(module.operands(op)).filter(|_| is_variable || name.contains("TensorList"));
+    let held = handles.flat_map(|&handle| inner_types(&module.ty(handle).element)).next();
+    let OpKind::Source(kind) = module.kind_mut(op) else { return };
+    signature.derive(&mut kind.attrs, &operands, &results);
+    match held {
+        Some(ty) if is_variable => kind.attrs = with_variable_type(kind.attrs.clone(), &ty),
+        Some(ty) if kind.attrs.find("element_dtype").is_none() => kind.attrs.set("element_dtype", ty.element),
+        _ => {}
+    }
+}
+
+/// The elements of the values that are data, and no tokens.
+fn elements(module: &Module, values: &[Value]) -> Vec<Element> {
+    let elements = values.iter().map(|&value| module.ty(value).element.plain());
+    elements.filter(|element| !matches!(element, Element::NoTensor(_))).cloned().collect()
+}
+
+fn with_variable_type(attrs: Attrs, ty: &Type) -> Attrs {
+    let sizes = ty.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.known().unwrap_or(-1)).collect());
+    attrs.with("dtype", ty.element.plain().clone()).with("shape", Attr::Shape(sizes))
+}
