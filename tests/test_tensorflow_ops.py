@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from harness import LiteRT, assert_agrees, check_function, convert, litesmith, refusal, save_function
+from tensorflow.compiler.tf2xla.python import xla
+from tensorflow.compiler.xla import xla_data_pb2
 
 raw = tf.raw_ops
 
@@ -120,12 +122,15 @@ def test_reductions():
 
 
 def test_shapes():
+    def spread_axes(first, second):
+        axes = raw.BroadcastGradientArgs(s0=first, s1=second)
+        return tf.concat([axes.r0, [-1], axes.r1], 0)
+
     def model(x, order):
         shape = tf.shape(x)
         return {
             **each("shapes", tf.shape_n([x, x[0]], tf.int64)),
-            **each("spread_axes", raw.BroadcastGradientArgs(s0=shape, s1=[3, 1])),
-            **each("no_spread_axes", raw.BroadcastGradientArgs(s0=shape, s1=shape)),
+            **each("spread_axes", [spread_axes(shape, other) for other in ([3, 1], shape, [1, 3, 4])]),
             **each("offsets", raw.ConcatOffset(concat_dim=0, shape=[shape, shape, shape])),
             **applied("ZerosLike OnesLike", x=x),
             "size": raw.Size(input=x),
@@ -419,6 +424,55 @@ def test_transposed_convolutions_with_groups_or_dilation():
     assert_agrees(got, {"grouped": np.concatenate(groups, -1), "dilated": transposed(x, spread, 2, 1)})
 
 
+def test_xla_ops():
+    def gather(x, starts, sizes, **numbers):
+        return xla.gather(x, starts, xla_data_pb2.GatherDimensionNumbers(**numbers), sizes)
+
+    pairs = xla_data_pb2.DotDimensionNumbers(
+        lhs_batch_dimensions=[1],
+        rhs_batch_dimensions=[2],
+        lhs_contracting_dimensions=[0],
+        rhs_contracting_dimensions=[1],
+    )
+    layout = xla_data_pb2.ConvolutionDimensionNumbers(
+        input_batch_dimension=2,
+        input_feature_dimension=0,
+        input_spatial_dimensions=[1],
+        kernel_output_feature_dimension=2,
+        kernel_input_feature_dimension=1,
+        kernel_spatial_dimensions=[0],
+        output_batch_dimension=1,
+        output_feature_dimension=2,
+        output_spatial_dimensions=[0],
+    )
+    batched = {"operand_batching_dims": [2], "start_indices_batching_dims": [0], "index_vector_dim": 2}
+
+    @tf.function(jit_compile=True, autograph=False)
+    def model(x, starts):
+        return {
+            "product": xla.dot_general(x, floats(2, 4, 5), pairs),
+            "convolved": xla.conv(x, floats(2, 2, 6), [2], [[2, -1]], [3], [2], layout, feature_group_count=2),
+            "rows": gather(
+                x,
+                starts,
+                [1, 5, 3],
+                offset_dims=[2, 3],
+                collapsed_slice_dims=[0],
+                start_index_map=[0],
+                index_vector_dim=2,
+            ),
+            "windows": gather(x, starts, [2, 3, 2], offset_dims=[0, 2, 3], start_index_map=[2, 0], index_vector_dim=1),
+            "batched": gather(
+                x, starts, [1, 2, 1], offset_dims=[1], collapsed_slice_dims=[0], start_index_map=[1], **batched
+            ),
+            "padded": xla.pad(x, 9.0, [1, -1, 0], [0, 2, -1], [1, 0, 2]),
+            "cut": xla.dynamic_slice(x, starts[:, 0], [2, 2, 2]),
+            "pasted": xla.dynamic_update_slice(x, floats(2, 2, 1), starts[:, 1]),
+        }
+
+    check_function(model, {"x": floats(4, 5, 3), "starts": ints([[1, -2], [9, 1], [0, 2]])})
+
+
 def test_rounding_to_grids():
     def model(x, low):
         levels = tf.bitcast(tf.cast(x * 20, tf.int8), tf.qint8)
@@ -440,13 +494,20 @@ def test_rounding_to_grids():
     check_function(model, {"x": floats(5, 3), "low": np.float32(-0.7)}, {"x": floats(5, 3), "low": np.float32(-2.1)})
 
 
-def test_seeded_and_stateless_numbers_are_tensorflows():
+def test_a_seed_gives_tensorflows_numbers_in_the_first_call():
+    def model(shape):
+        return applied("RandomUniform RandomStandardNormal", shape=shape, dtype=tf.float32, seed=3, seed2=4)
+
+    check_function(model, {"shape": ints([2, 3])})
+
+
+def test_stateless_numbers_are_tensorflows():
     def model(seed, n):
         return {
-            "stateful": raw.RandomUniform(shape=[2, 3], dtype=tf.float32, seed=3, seed2=4),
             "uniform": tf.random.stateless_uniform([n, 3], seed),
             "normal": raw.StatelessRandomNormal(shape=[n], seed=seed),
             "integers": tf.random.stateless_uniform([n], seed, -5, 1000, tf.int32),
+            "classes": tf.random.stateless_categorical([[0.5, -np.inf, 1, -1], [2, 0, 0, 1]], n, seed),
             "bits": tf.random.stateless_uniform([3], seed, None, None, tf.int64),
         }
 

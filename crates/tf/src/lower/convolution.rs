@@ -6,7 +6,7 @@ use litesmith_library::{self as library, Margins, Sliding};
 
 use super::joining::mirror_pad;
 use super::layers::{FUSED, fused_tail};
-use super::operands::{channel_axis, channels_last};
+use super::operands::{channel_axis, channels_last, constant_sizes};
 
 pub(super) const RULES: &[Rule] = &[
     Rule::one("Conv2D", |b, op| convolution(b, op, op.input(0)?, op.input(1)?, 2)),
@@ -119,10 +119,7 @@ fn transposed(b: &mut Builder, op: &SourceOp, shape: Value, rank: usize) -> Resu
 
 fn max_pool_v2(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let [_, window, strides] = op.inputs()?;
-    let sizes = |value, what| -> Result<Vec<usize>> {
-        Ok(b.constant_ints(value, what)?.into_iter().map(|size| size.try_into().unwrap_or(0)).collect())
-    };
-    let (window, strides) = (sizes(window, "window")?, sizes(strides, "strides")?);
+    let (window, strides) = (constant_sizes(b, window, "window")?, constant_sizes(b, strides, "strides")?);
     pool(b, op, Pooling::Max, &window, &strides)
 }
 

@@ -52,9 +52,7 @@ fn gather(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let [x, indices, axis] = op.inputs()?;
     let (axis, batch_dims) = (b.constant_int(axis, "axis")?, op.get_or("batch_dims", 0i64)?);
     let batch_dims = usize::try_from(batch_dims).or_else(|_| b.axis(indices, batch_dims))?;
-    // TensorFlow's kernel reads axis 0 as the first after the batch.
-    let axis = if axis == 0 { batch_dims } else { usize::try_from(axis).or_else(|_| b.axis(x, axis))? };
-    let indices = as_index(b, indices)?;
+    let (axis, indices) = (usize::try_from(axis).or_else(|_| b.axis(x, axis))?, as_index(b, indices)?);
     b.emit(CoreOp::Gather { axis, batch_dims }, &[x, indices])
 }
 

@@ -1,8 +1,7 @@
 //! Ops that join, split, repeat, pad and reverse.
 
 use litesmith_core::{Builder, Rule, SourceOp};
-use litesmith_ir::{CoreOp, Mirror, Result, Value, bail, ensure};
-use litesmith_library as library;
+use litesmith_ir::{CoreOp, Mirror, Result, Value, bail};
 
 use super::operands::{as_index, as_index_list, as_one_index, with_indices};
 
@@ -18,7 +17,6 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("Pad", |b, op| with_indices(b, op, CoreOp::Pad)),
     Rule::one("PadV2", pad_with_value),
     Rule::one("MirrorPad", |b, op| mirror_pad(b, op, op.input(0)?, op.input(1)?)),
-    Rule::one("XlaPad", pad_between).limits("the amounts are constant"),
     Rule::one("Reverse", reverse_flagged).limits("the axes are constant"),
     Rule::one("ReverseV2", reverse),
     Rule::one("ReverseSequence", reverse_sequence),
@@ -67,17 +65,6 @@ pub(super) fn mirror_pad(b: &mut Builder, op: &SourceOp, x: Value, paddings: Val
     };
     let paddings = as_index(b, paddings)?;
     b.emit(CoreOp::MirrorPad { mode }, &[x, paddings])
-}
-
-fn pad_between(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [mut x, value, before, after, between] = op.inputs()?;
-    for (axis, gap) in b.constant_ints(between, "padding")?.into_iter().enumerate() {
-        ensure!(gap >= 0, "the padding between elements is negative");
-        x = library::spread(b, x, axis, gap as usize, Some(value))?;
-    }
-    let (before, after) = (b.constant_ints(before, "padding")?, b.constant_ints(after, "padding")?);
-    let margins: Vec<[i64; 2]> = before.into_iter().zip(after).map(Into::into).collect();
-    library::pad_or_crop(b, x, &margins, Some(value))
 }
 
 fn reverse_flagged(b: &mut Builder, op: &SourceOp) -> Result<Value> {

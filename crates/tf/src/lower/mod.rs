@@ -33,6 +33,7 @@ mod state;
 mod stateless_random;
 mod unsupported;
 mod windows;
+mod xla;
 
 use litesmith_core::{Builder, Dialect, Item, SourceOp};
 use litesmith_ir::{Result, Value, error};
@@ -73,6 +74,7 @@ pub const DIALECT: Dialect = Dialect {
         state::VARIABLE_RULES,
         stateless_random::RULES,
         windows::RULES,
+        xla::RULES,
     ],
     prepare: state::prepare,
     fallback: unsupported::fallback,

@@ -31,6 +31,12 @@ pub(super) fn sizes_in(b: &Builder, x: Value) -> Option<Vec<Dim>> {
     b.contents(x).filter(|contents| contents.iter().all(Dim::is_shape_derived)).map(<[Dim]>::to_vec)
 }
 
+/// The elements of an operand that must be constant, and not negative. `what` names it for the user.
+pub(super) fn constant_sizes(b: &Builder, x: Value, what: &str) -> Result<Vec<usize>> {
+    let size = |size| usize::try_from(size).map_err(|_| error!("the {what} cannot be {size}"));
+    b.constant_ints(x, what)?.into_iter().map(size).collect()
+}
+
 /// Lowers an op whose first operand is data, and whose others are indices, to `core` with the same operands.
 pub(super) fn with_indices(b: &mut Builder, op: &SourceOp, core: CoreOp) -> Result<Value> {
     let mut operands = op.all_inputs()?;

@@ -1,4 +1,4 @@
-//! Random numbers from the runtime's own generator, which for a given seed draws what TensorFlow's does.
+//! Random numbers from the runtime's own generator, which starts from a seed as TensorFlow's does.
 
 use litesmith_core::{Builder, Rule, SourceOp};
 use litesmith_ir::{CoreOp, DType, Diagnostic, Distribution, Result, Value};
@@ -6,15 +6,15 @@ use litesmith_ir::{CoreOp, DType, Diagnostic, Distribution, Result, Value};
 use super::operands::{as_declared, as_index_list, as_one_index};
 
 pub(super) const RULES: &[Rule] = &[
-    Rule::one("RandomUniform", |b, op| floats(b, op, Distribution::Uniform)).limits(FLOAT32),
-    Rule::one("RandomStandardNormal", |b, op| floats(b, op, Distribution::Normal)).limits(FLOAT32),
-    Rule::one("Multinomial", multinomial),
+    Rule::one("RandomUniform", |b, op| floats(b, op, Distribution::Uniform)).limits(FIRST_CALL),
+    Rule::one("RandomStandardNormal", |b, op| floats(b, op, Distribution::Normal)).limits(FIRST_CALL),
+    Rule::one("Multinomial", multinomial).limits(FIRST_CALL),
     Rule::one("TruncatedNormal", truncated_normal).limits(OTHER_NUMBERS),
     Rule::one("RandomUniformInt", integers).limits(OTHER_NUMBERS),
     Rule::one("RandomShuffle", shuffle).limits(OTHER_NUMBERS),
 ];
 
-const FLOAT32: &str = "a seed gives TensorFlow's numbers in float32 only";
+const FIRST_CALL: &str = "a seed gives TensorFlow's numbers in the first call, in float32";
 const OTHER_NUMBERS: &str = "a seed gives other numbers than in TensorFlow, from the same distribution";
 
 fn seeds(op: &SourceOp) -> Result<[i64; 2]> {

@@ -1,7 +1,7 @@
 //! Reads and writes slices.
 
 use litesmith_core::{Builder, Rule, SliceRange, SourceOp, slice_ranges};
-use litesmith_ir::{CoreOp, DType, Dim, Result, Value, ensure};
+use litesmith_ir::{CoreOp, Dim, Result, Value, ensure};
 use litesmith_library::{self as library, Scatter};
 
 use super::operands::{as_index, sizes_in, with_indices};
@@ -10,8 +10,6 @@ pub(super) const RULES: &[Rule] = &[
     Rule::one("Slice", |b, op| with_indices(b, op, CoreOp::Slice)),
     Rule::one("StridedSlice", |b, op| read_slice(b, op, op.input(0)?)).limits(KNOWN_RANK),
     Rule::one("TensorStridedSliceUpdate", |b, op| write_slice(b, op, op.input(0)?, op.input(4)?)).limits(KNOWN_RANK),
-    Rule::one("XlaDynamicSlice", dynamic_slice),
-    Rule::one("XlaDynamicUpdateSlice", dynamic_update_slice),
 ];
 
 const KNOWN_RANK: &str = "the rank and the number of subscripts are known";
@@ -134,21 +132,4 @@ pub(super) fn write_slice(b: &mut Builder, op: &SourceOp, x: Value, update: Valu
     let (places, flat) = (subscripts.read(b, places)?, library::merge_axes(b, x, 0..dims.len())?);
     let result = library::scatter_rows(b, Scatter::Replace, flat, places, update)?;
     b.reshape(result, &dims)
-}
-
-/// The start is clamped so that the slice fits.
-fn dynamic_slice(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x, start, sizes] = op.inputs()?;
-    let (shape, sizes) = (b.shape_of(x)?, b.cast(sizes, DType::I32)?);
-    let last = b.sub(shape, sizes)?;
-    let last = b.cast(last, b.dtype(start))?;
-    let start = b.clamp(start, 0, last)?;
-    let start = b.cast(start, DType::I32)?;
-    b.emit(CoreOp::Slice, &[x, start, sizes])
-}
-
-fn dynamic_update_slice(b: &mut Builder, op: &SourceOp) -> Result<Value> {
-    let [x, update, start] = op.inputs()?;
-    let start = as_index(b, start)?;
-    b.emit(CoreOp::DynamicUpdateSlice, &[x, update, start])
 }

@@ -33,6 +33,8 @@ pub(super) const RULES: &[Rule] = &[
         (bits % (high - low).cast_like(bits)).cast_like(low) + low
     })
     .limits(ONE_GENERATOR),
+    formula!("StatelessMultinomial", |_, [logits, count, seed]| multinomial(logits, count.to_size(), seed)?)
+        .limits("draws as TensorFlow does on one thread"),
 ];
 
 const FLOAT32: &str = "the Philox generator, in float32";
@@ -67,6 +69,21 @@ fn box_muller(fractions: Expr) -> Expr {
     let pairs = in_pairs(fractions);
     let (radius, angle) = ((pairs.at(1, 0).maximum(1e-7).log() * -2).sqrt(), pairs.at(1, 1) * TAU);
     (angle.sin() * radius).stack(&[angle.cos() * radius], 1).flatten()
+}
+
+/// Finds where uniform numbers fall among the running sums of each row's weights.
+fn multinomial<'a>(logits: Expr<'a>, count: Dim, seed: Expr<'a>) -> Result<Expr<'a>> {
+    let ([rows, _], [key, counter]) = (logits.dims_array()?, scrambled(seed));
+    let draw = Draw { dims: vec![rows, count], key, counter };
+    // TensorFlow makes a float64 of the low 20 bits of one word, and all of the next.
+    let pairs = in_pairs(draw.words(2));
+    let leading = (pairs.at(1, 0) * (1 << 12)).to_float() + pairs.at(1, 1).to_float() * 0.5f64.powi(20);
+    let fractions = draw.shaped(leading * 0.5f64.powi(32)).minimum(1.0 - f64::from(f32::EPSILON));
+    let logits = logits.to_float();
+    let usable = logits.abs().less(f64::INFINITY).select(logits, f64::from(f32::MIN));
+    let sums = (usable - usable.max(1).expand(1)).exp().cumsum(1);
+    let targets = fractions * sums.at(1, -1).expand(1);
+    Ok(sums.expand(1).at_most(targets.expand(2)).to_int().sum(2))
 }
 
 /// A request for random numbers.
