@@ -118,8 +118,7 @@ impl Checker<'_> {
     }
 
     fn ranks(&self, row: &Row) -> Checked {
-        let is_elementwise = matches!(self.node.op, CoreOp::Binary { .. } | CoreOp::Select);
-        if is_elementwise && self.runtime.table.complete && !self.node.may_broadcast(self.module) {
+        if self.node.is_elementwise() && self.runtime.table.complete && !self.node.may_broadcast(self.module) {
             return Ok(());
         }
         let (least, most) = (*row.ranks.start(), *row.ranks.end());

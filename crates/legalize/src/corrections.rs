@@ -3,12 +3,14 @@
 //! Each correction is made once, before fitting, so it may use the op that it corrects.
 
 use litesmith_core::{Miss, remove_dead_ops};
-use litesmith_ir::{Binary, CoreOp, DType, Extreme, Reduction, Result, Unary, Value};
+use litesmith_ir::{Binary, Constant, CoreOp, DType, Extreme, Reduction, Result, Unary, Value};
+use rustc_hash::FxHashSet;
 
 use crate::fit::Fitter;
 use crate::node::Node;
 use crate::origins::Origins;
-use crate::regions::written_ops;
+use crate::regions::{retype, written_ops};
+use crate::rules::carriers::reinterpreted;
 use crate::rules::{Attempt, Rule, empty, integers, layers, movement, when};
 use crate::target::Device;
 
@@ -20,7 +22,7 @@ const ALWAYS: &[Rule] = &[
     floor_of_quotient,
     range_by_multiplication,
     integers::power,
-    movement::tidy_strided_slice,
+    movement::shrink_forward,
     movement::slice_to_nothing,
     layers::transform_one_column,
     |b, node| {
@@ -32,7 +34,7 @@ const ALWAYS: &[Rule] = &[
 
 const NAN: &[Correction] = &[nan_through_extreme, nan_through_reduction, nan_as_extreme, allow_empty];
 
-pub fn correct(b: &mut Fitter, device: Device) {
+pub fn correct(b: &mut Fitter, device: Device) -> Result<()> {
     let (mark, mut origins) = (b.op_capacity(), Origins::new(b));
     // A GPU's drivers keep no NaN, and only LiteRT on a CPU has XNNPACK.
     let corrections: &[&[Correction]] = match device {
@@ -53,9 +55,42 @@ pub fn correct(b: &mut Fitter, device: Device) {
             origins.hand_over(old, new);
         }
     }
+    if device != Device::Micro {
+        hide_growing_variables(b)?;
+    }
     if b.op_capacity() > mark {
         remove_dead_ops(b);
     }
+    Ok(())
+}
+
+/// XNNPACK assigns float32 values into a variable's old buffer, whatever their shape. Their bits it leaves alone.
+fn hide_growing_variables(b: &mut Fitter) -> Result<()> {
+    let mut hidden = FxHashSet::default();
+    for variable in &mut b.variables {
+        if variable.ty.element == DType::F32.into() && variable.ty.shape().is_none() {
+            let initial = variable.initial.as_ref().map(Constant::values).transpose()?;
+            variable.initial = initial.map(|initial| initial.retyped(DType::I32).into());
+            variable.ty = variable.ty.with_element(DType::I32);
+            hidden.insert(variable.name.clone());
+        }
+    }
+    for op in if hidden.is_empty() { Vec::new() } else { written_ops(b) } {
+        match b.core_op(op) {
+            Some(CoreOp::AssignVariable { name }) if hidden.contains(name) => {
+                let value = b.operands(op)[0];
+                b.insert_before(op);
+                let bits = reinterpreted(b, value, DType::I32)?;
+                b.set_operand(op, 0, bits);
+            }
+            Some(CoreOp::ReadVariable { name }) if hidden.contains(name) => {
+                let (value, next) = (b.result(op), b.next(op));
+                retype(b, value, DType::I32, CoreOp::Bitcast { to: DType::F32 }, next);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// The kernel divides in double precision, so that 1 // 0.1 is 9 and not 10, and it refuses a divisor of 0.
@@ -87,16 +122,15 @@ fn is_nan(b: &mut Fitter, x: Value) -> Result<Value> {
 }
 
 /// MAXIMUM and MINIMUM give their second operand where either is NaN. XNNPACK swaps the two when it repeats the first
-/// along the last axis, unless that is one constant.
+/// along the innermost axis, unless it is one constant.
 fn nan_through_extreme(b: &mut Fitter, node: &Node, origins: &Origins) -> Attempt {
     when(matches!(node.op, CoreOp::Binary { kind: Binary::Maximum | Binary::Minimum, .. }))?;
     let mut pair = [node.operands[0], node.operands[1]];
     pair.sort_by_key(|&value| origins.is_raw(b, value));
     let [first, second] = pair;
     when(origins.is_raw(b, second))?;
-    let last_dim = |value| b.ty(value).dims.as_ref().map(|dims| dims.last().cloned());
     let is_one_constant = b.as_constant(first).is_some_and(|constant| constant.len() == 1);
-    let keeps_order = is_one_constant || (last_dim(first).is_some() && last_dim(first) == last_dim(second));
+    let keeps_order = is_one_constant || fills_innermost_axis(b, first, node.results[0]);
     let mut result = b.again(node, &pair)?[0];
     for operand in pair {
         if origins.is_raw(b, operand) && !(operand == second && keeps_order) {
@@ -105,6 +139,13 @@ fn nan_through_extreme(b: &mut Fitter, node: &Node, origins: &Origins) -> Attemp
         }
     }
     Ok(vec![result])
+}
+
+/// Whether broadcasting leaves the operand as it is along the last axis that is longer than 1.
+fn fills_innermost_axis(b: &Fitter, operand: Value, result: Value) -> bool {
+    let (Some(own), Some(full)) = (&b.ty(operand).dims, &b.ty(result).dims) else { return false };
+    let mut shared = own.iter().rev().zip(full.iter().rev()).take_while(|(own, full)| own == full);
+    own == full || shared.any(|(size, _)| size.known() > Some(1))
 }
 
 fn nan_through_reduction(b: &mut Fitter, node: &Node, origins: &Origins) -> Attempt {

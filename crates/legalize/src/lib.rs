@@ -6,7 +6,9 @@
 //! - `rules` write an op in other ops. `fit` tries them on each op that does not fit, and keeps the first rewrite whose
 //!   own ops can all be made to fit. So a rule need not know the target, and may use any core op.
 //! - `corrections` deal with kernels that run, and compute something else than the core op means.
+//! - `buffers` works round a fault in the runtime's memory planner.
 
+mod buffers;
 mod check;
 mod corrections;
 mod fit;
@@ -78,20 +80,27 @@ pub fn with_fixed_batch(module: &Module, target: &Target, log: &mut Log) -> Opti
 pub fn legalize(module: &mut Module, target: &Target, meaning: Meaning, log: &mut Log) -> Result<()> {
     target.validate()?;
     remove_dead_ops(module);
-    let (refused, left) = with_fitter(module, target, log, |fitter| {
+    let (refused, left) = with_fitter(module, target, log, |fitter| -> Result<_> {
         regions::inline_composites(fitter, target);
         let mut runtimes = vec![target.required()];
         if meaning == Meaning::Core {
-            corrections::correct(fitter, target.device);
+            corrections::correct(fitter, target.device)?;
             runtimes.splice(..0, target.preferred());
         }
         let refused = fitter.fit_all(&runtimes);
         let delegate = target.delegate().filter(|_| refused.is_empty());
-        (refused, delegate.map_or_else(Vec::new, |delegate| fitter.fit_where_possible(delegate)))
-    });
+        Ok((refused, delegate.map_or_else(Vec::new, |delegate| fitter.fit_where_possible(delegate))))
+    })?;
     remove_unused_tables(module);
     log.warnings.extend(report::grouped(&left, Severity::Warning));
     Diagnostic::all(report::grouped(&refused, Severity::Error))
+}
+
+/// Adds the copies without which LiteRT would overwrite tensors that are still needed. No other pass may follow.
+pub fn protect_buffers(module: &mut Module, target: &Target) {
+    if target.device != Device::Micro {
+        with_fitter(module, target, &mut Log::default(), |fitter| buffers::protect(fitter));
+    }
 }
 
 fn with_fitter<T>(module: &mut Module, target: &Target, log: &mut Log, work: impl FnOnce(&mut Fitter) -> T) -> T {

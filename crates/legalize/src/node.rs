@@ -146,6 +146,10 @@ impl Node {
         }
     }
 
+    pub fn is_elementwise(&self) -> bool {
+        matches!(self.op, CoreOp::Unary { .. } | CoreOp::LeakyRelu { .. } | CoreOp::Binary { .. } | CoreOp::Select)
+    }
+
     /// Whether the op sums products of its first two operands.
     pub fn is_product(&self) -> bool {
         use CoreOp::*;

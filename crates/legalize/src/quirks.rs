@@ -1,6 +1,6 @@
 //! The limits of kernels that are no matter of one dtype or rank, each with its way round.
 
-use litesmith_ir::{Activation, Binary, CoreOp, DType, Dim, Mirror, Module, Reduction, Value};
+use litesmith_ir::{Activation, Binary, CoreOp, DType, Dim, Mirror, Module, Reduction, Unary, Value};
 
 use crate::node::{Node, same_shape};
 use crate::rules::{Rule, elementwise, indexing, layers, lookup, movement, quantized, ranks, strings};
@@ -43,6 +43,14 @@ pub const EVERYWHERE: &[Quirk] = &[
             matches!(node.op, CoreOp::ScatterNd | CoreOp::SegmentReduce { .. }) && rank(m, node, 1) == Some(0)
         },
         rules: &[indexing::with_leading_axis],
+    },
+    Quirk {
+        limit: "needs one axis after those of the block",
+        applies: |m, node| {
+            matches!(node.op, CoreOp::SpaceToBatch | CoreOp::BatchToSpace)
+                && rank(m, node, 0).zip(count(m, node, 1)).is_some_and(|(rank, block)| rank != block + 2)
+        },
+        rules: &[movement::blocks_by_transpose],
     },
     Quirk {
         limit: "gives int32 or int64 indices",
@@ -98,6 +106,16 @@ pub const LITERT: &[Quirk] = &[
 ];
 
 pub const OLD_LITERT: &[Quirk] = &[
+    Quirk {
+        limit: "takes ranks up to 6 with XNNPACK",
+        applies: |m, node| node.is_elementwise() && node.dtype(m) == DType::F32 && node.rank(m) > Some(XNNPACK_RANK),
+        rules: &[ranks::elementwise],
+    },
+    Quirk {
+        limit: "aborts on the least int32",
+        applies: |m, node| node.op == CoreOp::unary(Unary::Abs) && node.dtype(m) == DType::I32,
+        rules: &[elementwise::unary],
+    },
     Quirk {
         limit: "reverses one axis",
         applies: |m, node| node.op == CoreOp::Reverse && count(m, node, 1) > Some(1),
@@ -161,7 +179,7 @@ pub const GPU: &[Quirk] = &[
     Quirk {
         limit: "broadcasts one operand only",
         applies: |m, node| is_binary(node, Binary::Mul) && node.data().all(|x| is_known_to_grow(m, x, node.results[0])),
-        rules: &[elementwise::broadcast_operands],
+        rules: &[elementwise::broadcast_one_operand],
     },
     Quirk {
         limit: "does not broadcast",

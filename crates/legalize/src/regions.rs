@@ -1,6 +1,6 @@
 //! Changes to ops with regions, which no rule can make because they cannot be undone.
 
-use litesmith_ir::{BlockId, CoreOp, Module, OpId, Result, Value};
+use litesmith_ir::{CoreOp, DType, Module, OpId, Result, Value};
 use litesmith_tflite::is_kept_builtin;
 
 use crate::check::check;
@@ -55,7 +55,8 @@ pub fn carry_float32(b: &mut Fitter) -> Result<()> {
             _ => continue,
         };
         for (position, result) in b.results(op).to_vec().into_iter().enumerate() {
-            if !is_other_float(b.dtype(result)) {
+            let dtype = b.dtype(result);
+            if !is_other_float(dtype) {
                 continue;
             }
             let yielding = if is_loop { &regions[1..] } else { &regions[..] };
@@ -66,29 +67,25 @@ pub fn carry_float32(b: &mut Fitter) -> Result<()> {
                 let operand = narrowed(b, operand)?;
                 b.set_operand(user, position, operand);
             }
-            for &region in regions.iter().filter(|_| is_loop) {
-                let (argument, first) = (b.arguments(region)[position], first_op(b, region));
-                retype(b, argument, first);
+            let arguments = regions.iter().filter(|_| is_loop);
+            let arguments = arguments.map(|&region| (b.arguments(region)[position], b.ops(region).next()));
+            for (value, first_user) in arguments.chain([(result, b.next(op))]).collect::<Vec<_>>() {
+                let restored = retype(b, value, working_type(dtype), CoreOp::Cast { to: dtype }, first_user);
+                b.mark_restored(restored);
             }
-            let next = b.next(op);
-            retype(b, result, next);
         }
     }
     Ok(())
 }
 
-fn first_op(module: &Module, block: BlockId) -> Option<OpId> {
-    module.ops(block).next()
-}
-
-/// Gives a value its working type, and its users a cast back, which goes in front of `before`.
-fn retype(b: &mut Fitter, value: Value, before: Option<OpId>) {
-    let Some(before) = before else { return };
+/// Gives a value another dtype, and its users the way back, which goes in front of `before`.
+pub fn retype(b: &mut Fitter, value: Value, dtype: DType, way_back: CoreOp, before: Option<OpId>) -> Value {
+    let Some(before) = before else { return value };
     let (ty, uses) = (b.ty(value).clone(), b.uses(value).to_vec());
-    b.set_type(value, ty.with_element(working_type(ty.dtype())));
+    b.set_type(value, ty.with_element(dtype));
     b.insert_before(before);
-    let cast = b.insert(CoreOp::Cast { to: ty.dtype() }, &[value], vec![ty], &[]);
-    let restored = b.result(cast);
-    b.mark_restored(restored);
+    let op = b.insert(way_back, &[value], vec![ty], &[]);
+    let restored = b.result(op);
     uses.into_iter().for_each(|used| b.set_operand(used.op, used.index, restored));
+    restored
 }

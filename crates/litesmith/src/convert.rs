@@ -111,6 +111,7 @@ fn legalize(
     if module.op_capacity() > mark {
         litesmith_passes::merge_duplicates(module);
     }
+    litesmith_legalize::protect_buffers(module, target);
     Ok(())
 }
 

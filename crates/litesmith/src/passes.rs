@@ -79,7 +79,9 @@ pub(crate) const PASSES: &[Pass] = &[
             let device = options.text_or("target", "litert")?.parse().map_err(Diagnostic::error)?;
             let release = options.optional::<String>("min-runtime")?.map(|text| text.parse());
             let target = legalize::Target { device, min_runtime: release.transpose().map_err(Diagnostic::error)? };
-            legalize::legalize(module, &target, legalize::Meaning::Core, log)
+            legalize::legalize(module, &target, legalize::Meaning::Core, log)?;
+            legalize::protect_buffers(module, &target);
+            Ok(())
         },
     },
 ];

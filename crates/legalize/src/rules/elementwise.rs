@@ -1,6 +1,6 @@
 //! Elementwise ops in simpler ones.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
+use std::f64::consts::FRAC_2_PI;
 
 use litesmith_core::Miss;
 use litesmith_ir::{Activation, Binary, CoreOp, DType, Reduction, Result, Unary, Value};
@@ -37,6 +37,14 @@ pub fn broadcast_operands(b: &mut Fitter, node: &Node) -> Attempt {
     Ok(b.again(node, &operands)?)
 }
 
+/// Repeats one of two operands beforehand, and not a constant, which would grow in the file.
+pub fn broadcast_one_operand(b: &mut Fitter, node: &Node) -> Attempt {
+    let (dims, mut operands) = (b.dims(node.results[0])?, node.operands.clone());
+    let position = usize::from(b.as_constant(operands[0]).is_some());
+    operands[position] = b.broadcast_to(operands[position], &dims)?;
+    Ok(b.again(node, &operands)?)
+}
+
 /// Between booleans and integers, where no more than zero or not is at stake.
 pub fn cast_through_float(b: &mut Fitter, node: &Node) -> Attempt {
     let CoreOp::Cast { to } = node.op else { return Err(Miss::NoMatch) };
@@ -70,7 +78,7 @@ pub fn unary(b: &mut Fitter, node: &Node) -> Attempt {
             let alpha = b.scalar(dtype, alpha.into());
             prelu(b, node.operands[0], alpha)?
         }
-        CoreOp::Unary { kind } if dtype.is_float() => of_float(b, kind, node.operands[0])?,
+        CoreOp::Unary { kind } if dtype == DType::F32 => of_float(b, kind, node.operands[0])?,
         CoreOp::Unary { kind } if dtype.is_integer() => of_integer(b, kind, node.operands[0])?,
         _ => return Err(Miss::NoMatch),
     };
@@ -113,11 +121,7 @@ fn of_float(b: &mut Fitter, kind: Unary, x: Value) -> Result<Value, Miss> {
     Ok(match kind {
         Unary::Erf => litesmith_library::erf(b, x)?,
         Unary::Erfc => litesmith_library::erfc(b, x)?,
-        Unary::Gelu => {
-            let scaled = b.mul(x, FRAC_1_SQRT_2)?;
-            let curve = b.unary(Unary::Erf, scaled)?;
-            gated(b, x, curve)?
-        }
+        Unary::Gelu => gelu(b, x)?,
         Unary::GeluTanh => {
             let square = b.mul(x, x)?;
             let cubic = b.mul(square, 0.044715 * FRAC_2_PI.sqrt())?;
@@ -145,6 +149,24 @@ fn of_float(b: &mut Fitter, kind: Unary, x: Value) -> Result<Value, Miss> {
         }
         _ => return of_number(b, kind, x),
     })
+}
+
+/// The normal distribution function is the logistic of `x * p(x * x)`, to within 3e-8. These are the coefficients of `p`,
+/// the highest first, from a minimax fit up to `x * x = 36`; beyond that the function is 0 or 1 in float32.
+const GELU_SLOPE: [f64; 7] =
+    [3.5123462e-9, -2.6452682e-7, 7.9294905e-6, -1.106124e-4, -6.518994e-5, 7.266617e-2, 1.5957699];
+
+/// In half as many ops as by `Erf`, whose small values need a precision that is lost here anyway.
+fn gelu(b: &mut Fitter, x: Value) -> Result<Value> {
+    let square = b.square(x)?;
+    let (square, highest) = (b.minimum(36.0, square)?, b.scalar(DType::F32, GELU_SLOPE[0]));
+    let slope = GELU_SLOPE[1..].iter().try_fold(highest, |sum, &coefficient| {
+        let raised = b.mul(square, sum)?;
+        b.add(raised, coefficient)
+    })?;
+    let odds = b.mul(x, slope)?;
+    let share = b.logistic(odds)?;
+    b.mul(x, share)
 }
 
 /// `x * (1 + curve) / 2`.

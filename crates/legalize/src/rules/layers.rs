@@ -148,10 +148,15 @@ pub fn pool(b: &mut Fitter, node: &Node) -> Attempt {
     x = match kind {
         Pooling::Max => fold(b, x, Reduction::Max)?,
         Pooling::Average => {
+            when(dtype.is_integer())?;
             let [_, height, width, _] = b.dims_array(x)?;
             let ones = b.full(dtype, &[1.into(), height, width, 1.into()], 1.0)?;
             let (sums, counts) = (fold(b, x, Reduction::Sum)?, fold(b, ones, Reduction::Sum)?);
-            b.div(sums, counts)?
+            // Halves of integers go away from zero.
+            let (half, sign) = (b.div(counts, 2)?, b.sign(sums)?);
+            let nudge = b.mul(half, sign)?;
+            let nudged = b.add(sums, nudge)?;
+            b.div(nudged, counts)?
         }
         Pooling::L2 => {
             let op = CoreOp::Pool { kind: Pooling::Average, window, strides, padding, activation: Activation::None };
@@ -163,12 +168,15 @@ pub fn pool(b: &mut Fitter, node: &Node) -> Attempt {
     Ok(vec![x])
 }
 
-/// Interpolates integers in float32.
+/// Interpolates integers in float32, and rounds halves away from zero.
 pub fn resize_in_float(b: &mut Fitter, node: &Node) -> Attempt {
     let dtype = node.dtype(b);
     when(matches!(node.op, CoreOp::Resize { method: Interpolation::Bilinear, .. }) && dtype.is_integer())?;
     let resized = b.again_with_data(node, |b, x| super::carriers::converted(b, x, DType::F32))?[0];
-    Ok(vec![b.cast(resized, dtype)?])
+    let sign = b.sign(resized)?;
+    let half = b.mul(sign, 0.5)?;
+    let nudged = b.add(resized, half)?;
+    Ok(vec![b.cast(nudged, dtype)?])
 }
 
 pub fn scale_before_softmax(b: &mut Fitter, node: &Node) -> Attempt {

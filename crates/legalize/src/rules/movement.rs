@@ -1,7 +1,7 @@
 //! Ops that move elements, in other such ops.
 
 use litesmith_core::{Miss, slice_ranges};
-use litesmith_ir::{CoreOp, DType, Dim, Result, Value};
+use litesmith_ir::{CoreOp, DType, Dim, Result, Tensor, Value};
 
 use super::{Attempt, known, when};
 use crate::fit::Fitter;
@@ -89,28 +89,16 @@ pub fn strided_as_slice(b: &mut Fitter, node: &Node) -> Attempt {
     Ok(vec![b.reshape(block, &dims)?])
 }
 
-/// On an axis that goes, the kernel heeds the masks and the sign of the step, where it should not.
-pub fn tidy_strided_slice(b: &mut Fitter, node: &Node) -> Attempt {
-    let CoreOp::StridedSlice { begin_mask, end_mask, shrink_mask } = node.op else { return Err(Miss::NoMatch) };
-    let mut operands = node.operands.clone();
+/// On an axis that goes, the kernel heeds the sign of the step, where it should not.
+pub fn shrink_forward(b: &mut Fitter, node: &Node) -> Attempt {
+    let CoreOp::StridedSlice { shrink_mask: mask @ 1.., .. } = node.op else { return Err(Miss::NoMatch) };
+    let (mut operands, steps) = (node.operands.clone(), b.known_ints(node.operands[3]));
     let rank = b.known_dim(operands[3], 0, "rank")?;
-    when(rank <= 64)?;
-    let shrinks = |axis: usize| shrink_mask >> axis & 1 == 1;
-    let steps = b.known_ints(operands[3]);
-    let is_forward = |axis: usize| steps.as_ref().is_some_and(|steps| steps[axis] > 0);
-    if (0..rank).any(|axis| shrinks(axis) && !is_forward(axis)) {
-        let goes = litesmith_ir::Tensor::from_i64s(
-            DType::Bool,
-            [rank],
-            &(0..rank).map(|axis| shrinks(axis).into()).collect::<Vec<_>>(),
-        );
-        let goes = b.constant(goes);
-        operands[3] = b.select(goes, 1, operands[3])?;
-    }
-    let tidy =
-        CoreOp::StridedSlice { begin_mask: begin_mask & !shrink_mask, end_mask: end_mask & !shrink_mask, shrink_mask };
-    when(operands != node.operands || begin_mask & shrink_mask != 0)?;
-    Ok(b.emit_many(tidy, &operands)?)
+    let goes: Vec<i64> = (0..rank.min(64)).map(|axis| (mask >> axis & 1) as i64).collect();
+    when(rank <= 64 && steps.is_none_or(|steps| steps.iter().zip(&goes).any(|(&step, &goes)| goes == 1 && step < 0)))?;
+    let goes = b.constant(Tensor::from_i64s(DType::Bool, [rank], &goes));
+    operands[3] = b.select(goes, 1, operands[3])?;
+    Ok(b.again(node, &operands)?)
 }
 
 /// XNNPACK takes an end of 0 for the end of the axis, where it means that nothing is left.

@@ -46,7 +46,7 @@ pub fn of_scalar(b: &mut Fitter, node: &Node) -> Attempt {
 
 /// Merges the axes along which the same operands are repeated. If too many are left, repeats the operands beforehand.
 pub fn elementwise(b: &mut Fitter, node: &Node) -> Attempt {
-    when(matches!(node.op, CoreOp::Binary { .. } | CoreOp::Select))?;
+    when(node.is_elementwise())?;
     let result = b.dims(node.results[0])?;
     let axes: Vec<usize> = (0..result.len()).filter(|&axis| !result[axis].is(1)).collect();
     let mut shapes: Vec<Vec<Dim>> = Vec::new();

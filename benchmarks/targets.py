@@ -1,0 +1,216 @@
+#!/usr/bin/env python3
+"""Checks each target with its real consumer: TFLite Micro, tflite-runtime 2.14, and TensorFlow 2.13's GPU analyzer.
+
+Each consumer gets an environment of its own, made with `uv` on first use, in which this script runs again. It is given
+the sweep of core ops from the tests, and any model cases that are named. A case is a folder with a `case.json`, as the
+conformance suites have them, and is converted at the shapes of its first run.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("LITESMITH_CACHE", Path.home() / ".cache" / "litesmith"))
+ARENA_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Consumer:
+    flags: tuple[str, ...]
+    packages: tuple[str, ...]
+
+
+CONSUMERS = {
+    "micro": Consumer(("--target", "micro"), ("tflite-micro",)),
+    "runtime-2.14": Consumer(("--min-runtime", "2.14"), ("tflite-runtime==2.14.0", "numpy<2")),
+    "gpu": Consumer(("--target", "gpu"), ("tensorflow-cpu==2.13.1",)),
+}
+
+
+@dataclass
+class Job:
+    name: str
+    source: Path
+    inputs: list[np.ndarray]
+    expected: list[np.ndarray]
+    tolerance: float
+    flags: list[str] = field(default_factory=list)
+    may_be_refused: bool = False
+
+
+def run_on_micro(model: Path, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
+    from tflite_micro.python.tflite_micro import runtime
+
+    interpreter = runtime.Interpreter.from_file(str(model), arena_size=ARENA_BYTES)
+    for position, array in enumerate(inputs):
+        interpreter.set_input(array, position)
+    interpreter.invoke()
+    return [interpreter.get_output(position) for position in range(count)]
+
+
+def run_on_old_runtime(model: Path, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
+    from tflite_runtime.interpreter import Interpreter
+
+    interpreter = Interpreter(str(model))
+    slots = [slot["index"] for slot in interpreter.get_input_details()]
+    for slot, array in zip(slots, inputs, strict=True):
+        interpreter.resize_tensor_input(slot, array.shape)
+    interpreter.allocate_tensors()
+    for slot, array in zip(slots, inputs, strict=True):
+        interpreter.set_tensor(slot, array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(slot["index"]) for slot in interpreter.get_output_details()[:count]]
+
+
+def gpu_objections(model: Path) -> list[str]:
+    """The operator that each of the analyzer's warnings follows."""
+    import tensorflow as tf
+
+    with contextlib.redirect_stdout(io.StringIO()) as report:
+        tf.lite.experimental.Analyzer.analyze(model_path=str(model), gpu_compatibility=True)
+    return re.findall(r"Op#\d+ (\w+)\(.*\nGPU COMPATIBILITY WARNING", report.getvalue())
+
+
+def consume(consumer: str, model: Path) -> None:
+    """Leaves the consumer's answer beside the model."""
+    answer: dict[str, Any] = {}
+    try:
+        if consumer == "gpu":
+            answer["objections"] = gpu_objections(model)
+        else:
+            arrays = dict(np.load(model.with_suffix(".in.npz")))
+            count = int(arrays.pop("count"))
+            run = run_on_micro if consumer == "micro" else run_on_old_runtime
+            outputs = [np.asarray(array) for array in run(model, list(arrays.values()), count)]
+            np.savez(model.with_suffix(".out.npz"), *(x.astype("S") if x.dtype == object else x for x in outputs))
+    except (RuntimeError, ValueError, KeyError) as error:
+        answer["error"] = " ".join(str(error).split())
+    model.with_suffix(".json").write_text(json.dumps(answer))
+
+
+def consume_all(consumer: str, folder: Path) -> None:
+    """Runs in the consumer's environment. A model may abort a runtime, so that gets a process for each."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    for model in sorted(folder.glob("*.tflite")):
+        if consumer == "gpu":
+            consume(consumer, model)
+            continue
+        __import__("tflite_micro.python.tflite_micro.runtime" if consumer == "micro" else "tflite_runtime.interpreter")
+        child = multiprocessing.get_context("fork").Process(target=consume, args=(consumer, model))
+        child.start()
+        child.join()
+
+
+def environment(consumer: str) -> Path:
+    python = CACHE / f"venv-{consumer}" / "bin" / "python"
+    if not python.exists():
+        subprocess.run(["uv", "venv", "-q", "--python", "3.11", python.parent.parent], check=True)
+        subprocess.run(["uv", "pip", "install", "-q", "--python", python, *CONSUMERS[consumer].packages], check=True)
+    return python
+
+
+def sweep_jobs(folder: Path, names: list[str]) -> Iterator[Job]:
+    sys.path.insert(0, str(ROOT / "tests"))
+    import sweep
+
+    for name in sweep.GENERATORS if names == ["all"] else names:
+        for number, case in enumerate(sweep.cases(name, allow_open=False)):
+            # The bindings of these runtimes cannot pass every dtype, nor a tensor without elements.
+            if all(x.size and x.dtype != np.uint16 for x in case.inputs + case.expected):
+                source = folder / f"{name}-{number}.mlir"
+                source.write_text(case.text("main"))
+                title = f"{name} {' '.join(sweep.tensor_type(x) for x in case.inputs)}"
+                yield Job(title, source, case.inputs, case.expected, case.tolerance, may_be_refused=True)
+
+
+def model_job(case: Path) -> Job:
+    spec = json.loads((case / "case.json").read_text())
+    run = spec["runs"][0]
+    inputs, expected = (dict(sorted(np.load(case / run[key]).items())) for key in ("inputs", "expected"))
+    shapes = [f"--input={name}={'x'.join(map(str, x.shape)) or 'scalar'}" for name, x in inputs.items()]
+    flags = spec["args"] + (shapes if "signature" in run else [])
+    return Job(case.name, case / spec["model"], [*inputs.values()], [*expected.values()], spec["tolerance"], flags)
+
+
+def agrees(got: np.ndarray, want: np.ndarray, tolerance: float) -> bool:
+    if got.shape != want.shape or want.dtype.kind not in "fc":
+        return bool(np.array_equal(got, want))
+    finite = np.abs(want[np.isfinite(want)]).astype(np.float64)
+    return bool(np.allclose(got, want, tolerance, tolerance * (finite.mean() if finite.any() else 1), equal_nan=True))
+
+
+def verdict(job: Job, model: Path, messages: str) -> tuple[str, str]:
+    if not model.exists():
+        return "refused", " ".join(messages.split())
+    if not model.with_suffix(".json").exists():
+        return "rejected", "the runtime aborted"
+    answer = json.loads(model.with_suffix(".json").read_text())
+    if "error" in answer:
+        return "rejected", answer["error"]
+    if "objections" in answer:
+        objections = Counter(answer["objections"])
+        unannounced = [name for name in objections if not re.search(rf"\b{name}\b", messages)]
+        return "rejected" if unannounced else "pass", f"the analyzer objects to {dict(objections) or 'nothing'}"
+    pairs = zip(np.load(model.with_suffix(".out.npz")).values(), job.expected, strict=True)
+    return "pass" if all(agrees(got, want, job.tolerance) for got, want in pairs) else "wrong", ""
+
+
+def check(consumer: str, jobs: list[Job], folder: Path, command: list[str]) -> bool:
+    models, messages = [folder / f"{number}.tflite" for number in range(len(jobs))], []
+    for job, model in zip(jobs, models, strict=True):
+        done = subprocess.run([*command, job.source, *job.flags, "-o", model], capture_output=True, text=True)
+        assert done.returncode in (0, 1), done.stderr
+        messages.append(done.stderr)
+        np.savez(model.with_suffix(".in.npz"), *job.inputs, count=len(job.expected))
+    subprocess.run([environment(consumer), __file__, consumer, "--consume", folder], check=True)
+
+    counts: Counter[str] = Counter()
+    for job, model, message in zip(jobs, models, messages, strict=True):
+        outcome, detail = verdict(job, model, message)
+        is_expected = outcome == "pass" or (outcome == "refused" and job.may_be_refused)
+        counts[outcome if is_expected else "FAILED"] += 1
+        if not (is_expected and job.may_be_refused):
+            print(f"{outcome:9} {job.name} {detail[:300]}")
+    print(f"{consumer}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
+    return not counts["FAILED"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("consumer", choices=CONSUMERS)
+    parser.add_argument("cases", nargs="*", type=Path, help="folders with a case.json")
+    parser.add_argument("--sweep", nargs="+", default=[], metavar="OP", help="core ops to sweep, or `all`")
+    parser.add_argument("--no-target", action="store_true", help="convert without the flag, to see what it is for")
+    parser.add_argument("--bin", default=str(ROOT / "target/release/litesmith"))
+    parser.add_argument("--consume", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.consume:
+        consume_all(options.consumer, options.consume)
+        return 0
+    if not options.cases and not options.sweep:
+        parser.error("name some cases, or ops to sweep")
+    command = [options.bin, "convert", *(() if options.no_target else CONSUMERS[options.consumer].flags)]
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = [*sweep_jobs(Path(scratch), options.sweep), *map(model_job, options.cases)]
+        return 0 if check(options.consumer, jobs, Path(scratch), command) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
