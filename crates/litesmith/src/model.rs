@@ -48,6 +48,9 @@ impl Model {
     pub(crate) fn lowered_for(&self, target: &Target, log: &mut Log) -> litesmith_ir::Result<Module> {
         log.warnings.extend_from_slice(&self.import_warnings);
         let fixed = litesmith_legalize::with_fixed_batch(&self.module, target, log);
-        format::lower(fixed.as_ref().unwrap_or(&self.module), log)
+        format::lower(fixed.as_ref().unwrap_or(&self.module), log).map_err(|error| match self.format {
+            Format::Text => crate::text::with_excerpt(&self.path, error),
+            _ => error,
+        })
     }
 }

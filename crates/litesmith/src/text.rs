@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use litesmith_formats::{Output, map_file};
-use litesmith_ir::{Module, Result, Signature, ensure};
+use litesmith_ir::{Diagnostic, Module, Result, Signature, ensure};
 use litesmith_text::{PrintOptions, Source};
 
 use crate::{Model, Selection};
@@ -35,6 +35,15 @@ pub(crate) fn import(path: &Path, selection: &Selection) -> Result<Module> {
         name_results(&mut module);
     }
     selection.cut(module)
+}
+
+/// Shows the line that a later stage objects to, if the file is still there.
+pub(crate) fn with_excerpt(path: &Path, error: Diagnostic) -> Diagnostic {
+    let bytes = map_file(path).unwrap_or_default();
+    match Source::from_bytes(&path.to_string_lossy(), &bytes) {
+        Ok(source) => source.with_excerpt(error),
+        Err(_) => error,
+    }
 }
 
 /// Brings what other MLIR tools write to the conventions of our importers.

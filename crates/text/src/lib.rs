@@ -5,6 +5,28 @@
 //!
 //! Nothing that MLIR would see is lost on the way, apart from the inner structure of locations: an attribute or a type
 //! is read as its meaning, and keeps its [`Spelling`](litesmith_ir::Spelling) where that is not the usual one.
+//!
+//! # What a lowering sees
+//!
+//! Attributes have the names of the generic form, whichever form the text used, and [`Attrs::get`] reads them as:
+//!
+//! | Text | Read as |
+//! | --- | --- |
+//! | `1 : i32`, `0.5 : f16` | any integer or float type |
+//! | `array<i64: 1, 2>`, `[1, 2]`, `dense<[[0, 1], [0, 1]]> : tensor<2x2xi64>` | a flat `Vec` of integers or booleans |
+//! | `#stablehlo<comparison_direction LT>`, and any other `#dialect<kind CASE>` | the `String` of the case |
+//! | `#stablehlo.dot<..>`, `.gather<..>`, `.scatter<..>`, `.conv<..>`, and MHLO's | `Attrs` with every field, by its name in the StableHLO specification |
+//! | `dense<..>`, `dense_resource<..>` | a `Constant`, if a tensor can hold that element type |
+//! | `@name`, `#tf_type.func<@name, {..}>` | the `String` of the name |
+//! | `#tf_type.shape<2x?>` | `Attr::Shape` |
+//! | anything else | `Attr::Other`, as text |
+//!
+//! A region ends in its dialect's own terminator, such as `stablehlo.return`; a function ends in `core.yield`. The short
+//! form `stablehlo.reduce .. applies stablehlo.add` gets its region spelled out. A tuple is a type that is no tensor,
+//! whose members [`inner_types`] gives. Declarations, inner modules, functions of several blocks and other ops at the
+//! top level are source ops in [`Module::globals`].
+//!
+//! [`Attrs::get`]: litesmith_ir::Attrs::get
 
 mod export;
 mod forms;

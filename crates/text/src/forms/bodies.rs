@@ -66,7 +66,7 @@ fn parse_wrapper(parser: &mut Parser, op: &mut Operation) -> Result<()> {
     }
     parser.give_types(op, vec![control(op.dialect()); op.operands.len()])?;
     if parser.eat_word(keyword) {
-        let mut inner = parser.unnamed_operation(Vec::new())?;
+        let mut inner = parser.nested(|parser| parser.unnamed_operation(Vec::new()))?;
         // No text can hold this name, so it hides none of the op's operands.
         let result = |index| Operand { name: "the wrapped op".into(), index: Some(index), ty: None, offset: op.offset };
         let mut end =

@@ -160,13 +160,14 @@ fn print_convolution(printer: &mut Printer, op: &Operation, attrs: &mut Attrs) -
     let layouts = layouts_text(&take(attrs, "dimension_numbers")?)?;
     let mut entries = Vec::new();
     for (key, name) in WINDOW.into_iter().filter(|(_, name)| op.attrs.find(name).is_some()) {
-        let values: Vec<i64> = take(attrs, name)?;
         let text = match key {
-            "pad" => joined(values.chunks(2).map(|pair| format!("[{}]", joined(pair)))),
-            "reverse" => joined(values.iter().map(|&flag| flag != 0)),
-            _ => joined(&values),
+            "pad" => {
+                let edges = take::<Vec<i64>>(attrs, name).filter(|edges| edges.len().is_multiple_of(2))?;
+                joined(edges.chunks(2).map(|pair| format!("[{}]", joined(pair))))
+            }
+            "reverse" => joined(take::<Vec<bool>>(attrs, name)?),
+            _ => joined(take::<Vec<i64>>(attrs, name)?),
         };
-        require(key != "pad" || values.len().is_multiple_of(2))?;
         entries.push(format!("{key} = [{text}]"));
     }
     printer.push(format!(" dim_numbers = {layouts}, window = {{{}}}", joined(entries)));

@@ -101,8 +101,10 @@ pub fn text(name: &str, given: &Attrs) -> String {
     format!("#{name}<{}{written}>", if is_conv { "raw " } else { "" })
 }
 
-/// For each of a convolution's three layouts: what precedes it, its spatial field, and its letters with their fields.
-const LAYOUTS: [(&str, &str, [(&str, &str); 2]); 3] = [
+/// What precedes a layout, its spatial field, and its letters with their fields.
+type Layout = (&'static str, &'static str, [(&'static str, &'static str); 2]);
+
+const LAYOUTS: [Layout; 3] = [
     ("", "input_spatial_dimensions", [("b", "input_batch_dimension"), ("f", "input_feature_dimension")]),
     (
         "x",

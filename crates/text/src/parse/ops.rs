@@ -37,7 +37,7 @@ impl Parser<'_> {
             self.generic_form(&mut op)?;
         } else {
             op.name = forms::full_name(self.optional_word().ok_or_else(|| self.expected("an operation"))?);
-            self.nested(|parser| forms::parse(parser, &mut op))?;
+            forms::parse(self, &mut op)?;
         }
         op.location = match self.location()? {
             Location::Unknown if op.location != Location::Unknown => op.location,

@@ -1,5 +1,8 @@
 use litesmith_text::{MAX_NESTING, Source, parse};
 
+use crate::dialects::{STABLEHLO, TENSORFLOW};
+use crate::{custom, read};
+
 fn error(text: &str) -> String {
     parse(&Source::new("test.mlir", text)).err().unwrap_or_else(|| panic!("no error in:\n{text}")).to_string()
 }
@@ -76,6 +79,7 @@ fn deep_nesting_is_refused() {
     for (start, level) in [
         ("", "\"a.b\"() ({"),
         ("", "module {"),
+        ("", "tf_executor.island wraps "),
         (attribute, "["),
         (attribute, "{x = "),
         (attribute, "tuple<"),
@@ -96,21 +100,20 @@ fn aliases_cannot_blow_up() {
 }
 
 #[test]
-fn damaged_text_never_panics() {
-    let whole = include_str!("version_1.mlir");
+fn damaged_text_is_refused_or_printed_as_text_that_reads() {
     let mut random = fastrand::Rng::with_seed(3);
-    let mut refused = 0;
-    for _ in 0..400 {
-        let mut text = whole.to_owned();
-        let at = random.usize(..text.len() - 4);
-        text.replace_range(
-            at..at + random.usize(..4),
-            random.choice(["", "é", "0", "-", "<", "}", "\"", "#", "%"]).unwrap(),
-        );
-        match parse(&Source::new("test.mlir", &text)) {
-            Ok(module) => drop(crate::read(&crate::custom(&module))),
-            Err(_) => refused += 1,
+    for whole in [include_str!("version_1.mlir"), STABLEHLO, TENSORFLOW] {
+        let mut refused = 0;
+        for _ in 0..300 {
+            let mut text = whole.to_owned();
+            let at = random.usize(..text.len() - 4);
+            let damage = random.choice(["", "é", "0", "-", "<", "}", "\"", "#", "%", ",", "x"]).unwrap();
+            text.replace_range(at..at + random.usize(..4), damage);
+            match parse(&Source::new("test.mlir", &text)) {
+                Ok(module) => drop(read(&custom(&module))),
+                Err(_) => refused += 1,
+            }
         }
+        assert!(refused > 150);
     }
-    assert!(refused > 200);
 }

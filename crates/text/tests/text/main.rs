@@ -1,6 +1,7 @@
 //! Text that goes in, and the text or the error that comes out.
 
 mod core_ops;
+mod dialects;
 mod errors;
 
 use litesmith_ir::Module;

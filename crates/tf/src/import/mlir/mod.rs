@@ -3,14 +3,18 @@
 mod executor;
 mod saved_model;
 
-use litesmith_ir::{Attr, Attrs, Element, Module, OpId, OpKind, Result, Type, Value};
+use litesmith_ir::{Attr, Attrs, Element, Module, OpId, OpKind, Result, SourceKind, Type, Value};
 use litesmith_text::inner_types;
 
 use super::op_table::OpSignature;
+use crate::conventions::{is_table, is_variable, resource_name};
 
 /// Changes nothing in a module that our importer made. The spellings of its types must still be there.
 pub fn adopt_mlir(module: &mut Module) -> Result<()> {
-    module.all_ops().into_iter().for_each(|op| derive_attrs(module, op));
+    for op in module.all_ops() {
+        derive_attrs(module, op);
+        name_resource(module, op);
+    }
     for index in 0..module.functions().len() {
         let function = &mut module.functions_mut()[index];
         if let Some(implemented) = function.attrs.remove("tf._implements") {
@@ -31,16 +35,27 @@ fn derive_attrs(module: &mut Module, op: OpId) {
     let Some(name) = module.source_op(op).and_then(|kind| kind.name.strip_prefix("tf.")) else { return };
     let Some(signature) = OpSignature::builtin(name) else { return };
     let (operands, results) = (elements(module, module.operands(op)), elements(module, module.results(op)));
-    let is_variable = name == "VarHandleOp";
+    let is_handle = name == "VarHandleOp";
     let handles =
-        module.results(op).iter().chain(module.operands(op)).filter(|_| is_variable || name.contains("TensorList"));
+        module.results(op).iter().chain(module.operands(op)).filter(|_| is_handle || name.contains("TensorList"));
     let held = handles.flat_map(|&handle| inner_types(&module.ty(handle).element)).next();
     let OpKind::Source(kind) = module.kind_mut(op) else { return };
     signature.derive(&mut kind.attrs, &operands, &results);
     match held {
-        Some(ty) if is_variable => kind.attrs = with_variable_type(kind.attrs.clone(), &ty),
+        Some(ty) if is_handle => kind.attrs = with_variable_type(kind.attrs.clone(), &ty),
         Some(ty) if kind.attrs.find("element_dtype").is_none() => kind.attrs.set("element_dtype", ty.element),
         _ => {}
+    }
+}
+
+/// A resource that is not shared goes by its node's name. In text it may have none, and is still not another's.
+fn name_resource(module: &mut Module, op: OpId) {
+    let is_named = module.location(op).node_name().is_some();
+    let OpKind::Source(SourceKind { name, attrs }) = module.kind_mut(op) else { return };
+    let is_resource = name.strip_prefix("tf.").is_some_and(|name| is_variable(name) || is_table(name));
+    let goes_by_node = || resource_name(attrs, "a") != resource_name(attrs, "b");
+    if is_resource && !is_named && goes_by_node() {
+        attrs.set("shared_name", format!("unnamed_{}", op.index()));
     }
 }
 
