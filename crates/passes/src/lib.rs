@@ -64,7 +64,8 @@ pub fn simplify_control_flow(module: &mut Module) {
 
 /// Removes identities, and merges chains of reshapes, transposes, casts, constants and slices.
 pub fn simplify(module: &mut Module, log: &mut Log) -> Result<()> {
-    apply(module, &[simplify::REWRITES, &[simplify::LAST_REWRITES]], log).map(drop)
+    apply(module, &[simplify::REWRITES], log)?;
+    rewrite(module, &[simplify::LAST_REWRITES], log).map(drop)
 }
 
 /// Simplifies, and recognizes GELU, softmax and other functions that are spelled out.

@@ -13,6 +13,7 @@ pub const FOLD_INTO_LAYER: Rewrite = Rewrite::new("fold-into-layer", "add sub mu
 pub const REWRITES: &[Rewrite] = &[
     FOLD_INTO_LAYER,
     Rewrite::new("fold-into-next-layer", "conv depthwise_conv transpose_conv dense", fold_into_next_layer),
+    Rewrite::new("scale-past-shift", "add sub", scale_past_shift),
     Rewrite::new("scale-toward-layer", "mul div", scale_toward_layer),
     Rewrite::new("zero-bias", "conv depthwise_conv transpose_conv dense", zero_bias),
     Rewrite::new("fuse-activation", "relu relu6 relu_n1_to_1 maximum minimum", fuse_activation),
@@ -76,6 +77,28 @@ fn fold_into_next_layer(b: &mut Builder, root: OpId) -> Rewritten {
     }
     layer.input = x;
     Ok(vec![layer.emit(b)?])
+}
+
+/// `x * s + t` in front of a layer becomes `(x + t / s) * s`. The layer can take the scale even where it cannot take the
+/// shift, as when pixels are scaled for a padded convolution.
+fn scale_past_shift(b: &mut Builder, root: OpId) -> Rewritten {
+    let result = b.result(root);
+    let scaled = Affine::input_of(b, result)?;
+    let next = only_user(b, result).and_then(|user| b.results(user).first().copied()).ok_or(NoMatch)?;
+    let layer = Layer::of(b, next)?;
+    matched(layer.input == result && b.has_one_use(scaled) && layer.own_weights(b).is_ok())?;
+    let (input, scale, shift) = match Affine::of(b, scaled)?.then(&Affine::of(b, result)?)? {
+        Affine { input, scale: Some(scale), shift: Some(shift), activation: Activation::None } => (input, scale, shift),
+        _ => return Err(NoMatch),
+    };
+    // Scales by channel would skew the weights' ranges, which quantization pays for.
+    let &[factor] = scale.as_slice::<f32>() else { return Err(NoMatch) };
+    let shift = shift.map(|shift: f32| shift / factor);
+    matched(factor.abs() != 1.0 && factor != 0.0 && magnitude(&shift) <= MAX_MOVED_SHIFT)?;
+    matched(same_dims(b, input, result) && b.dim(input, -1)?.is_known())?;
+    let shift = b.constant(shift);
+    let shifted = b.add(input, shift)?;
+    Ok(vec![b.mul(shifted, f64::from(factor))?])
 }
 
 /// Spreads one number for each input channel along the last axis of the weights.

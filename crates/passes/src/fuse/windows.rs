@@ -1,15 +1,17 @@
-//! Padding and dilation that a convolution or a pool can do by itself.
+//! Padding, dilation and groups that a convolution or a pool can do by itself.
 
 use litesmith_core::Miss::{Declined, NoMatch};
 use litesmith_core::{Builder, Rewrite, require};
 use litesmith_ir::{CoreOp, Dim, Graph, OpId, Padding, Pooling, Unary, Value};
 
+use super::layer::Layer;
 use crate::edit::{StaticReshape, extra_unit_axes};
 use crate::view::*;
 
 pub const REWRITES: &[Rewrite] = &[
     Rewrite::new("fuse-padding", "conv depthwise_conv pool", fuse_padding),
     Rewrite::new("fuse-dilation", "batch_to_space", fuse_dilation),
+    Rewrite::new("depthwise", "conv", depthwise),
 ];
 
 /// How an op's window moves along one spatial axis.
@@ -144,4 +146,21 @@ fn net_padding(graph: &Graph, paddings: Value, crops: Value, rank: usize) -> Mat
     }
     amounts.resize(rank, none);
     Ok(amounts)
+}
+
+/// A convolution with one group for each channel is a depthwise one, which every runtime has a quick kernel for.
+fn depthwise(b: &mut Builder, root: OpId) -> Rewritten {
+    let mut layer = Layer::of(b, b.result(root))?;
+    let CoreOp::Conv { strides, dilations, padding, activation } = &layer.op else { return Err(NoMatch) };
+    let (&[rows, columns], &[down, across]) = (&strides[..], &dilations[..]) else { return Err(NoMatch) };
+    matched(b.dim(layer.weights, 3)?.is(1) && b.dim(layer.input, 3)?.size().is_some_and(|channels| channels > 1))?;
+    let weights = layer.own_weights(b)?.permuted(&[3, 1, 2, 0]);
+    layer.op = CoreOp::DepthwiseConv {
+        strides: [rows, columns],
+        dilations: [down, across],
+        padding: *padding,
+        activation: *activation,
+    };
+    layer.weights = b.constant(weights);
+    Ok(vec![layer.emit(b)?])
 }

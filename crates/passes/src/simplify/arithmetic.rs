@@ -14,10 +14,14 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite::new("repeated-unary", "unary", repeated_unary),
     Rewrite::new("negated-operand", "add sub", negated_operand),
     Rewrite::new("squared-difference", "square", squared_difference),
+    Rewrite::new("constant-factor-last", "mul", constant_factor_last),
     Rewrite::new("merge-constants", "add sub mul div neg", merge_constants),
     Rewrite::new("merge-integers", "add mul", merge_integers),
     Rewrite::new("clamp", "maximum minimum relu relu6 relu_n1_to_1 relu_0_to_1", clamp),
 ];
+
+/// The difference that this adds is left for the merging of duplicates.
+pub const SHARED_DIFFERENCE: Rewrite = Rewrite::new("shared-difference", "squared_difference", shared_difference);
 
 /// `x + 0`, `x * 1` and their like become `x`.
 fn neutral_operand(b: &mut Builder, root: OpId) -> Rewritten {
@@ -94,6 +98,35 @@ fn squared_difference(b: &mut Builder, root: OpId) -> Rewritten {
     let [x, y] = binary(b, difference, Binary::Sub)?;
     matched(is_float32(b, x) && b.has_one_use(difference))?;
     Ok(vec![b.binary(Binary::SquaredDifference, x, y)?])
+}
+
+/// Where the difference is computed anyway, as in a layer norm, squaring that one is quicker.
+fn shared_difference(b: &mut Builder, root: OpId) -> Rewritten {
+    const LOOKED_AT: usize = 16;
+    let [x, y] = operands(b, root)?;
+    let is_difference = |op: OpId| {
+        b.core_op(op) == Some(&CoreOp::binary(Binary::Sub))
+            && b.operands(op) == [x, y]
+            && b.block_of(op) == b.block_of(root)
+    };
+    matched(is_float32(b, x) && b.uses(y).iter().take(LOOKED_AT).any(|used| is_difference(used.op)))?;
+    let difference = b.sub(x, y)?;
+    Ok(vec![b.square(difference)?])
+}
+
+/// `x * (r * c)` becomes `(x * r) * c` where `r * c` would be an outer product, as in a layer norm. Both products
+/// then run in place, and the constant may join what follows.
+fn constant_factor_last(b: &mut Builder, root: OpId) -> Rewritten {
+    let (_, pair, activation) = any_binary(b, b.result(root))?;
+    let (x, factor, constant) = either_way(pair, |x, product| {
+        either_way(binary(b, product, Binary::Mul)?, |factor, constant| {
+            matched(is_float32(b, x) && b.as_constant(x).is_none() && b.as_constant(constant).is_some())?;
+            matched(b.has_one_use(product) && !same_dims(b, factor, product) && fits_into(b, product, x))?;
+            Ok((x, factor, constant))
+        })
+    })?;
+    let scaled = b.mul(x, factor)?;
+    Ok(vec![b.emit(CoreOp::Binary { kind: Binary::Mul, activation }, &[scaled, constant])?])
 }
 
 /// A chain of scales and shifts becomes one scale and one shift, if that is shorter.

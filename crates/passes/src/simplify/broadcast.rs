@@ -15,8 +15,7 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite::new("move-of-fill", "reshape expand_dims squeeze transpose gather", move_of_fill),
 ];
 
-/// Operands of lower rank hide other patterns, so this comes when all else is done.
-pub const LAST_REWRITES: &[Rewrite] = &[Rewrite::new("implicit-unit-axes", "binary select", implicit_unit_axes)];
+pub const IMPLICIT_UNIT_AXES: Rewrite = Rewrite::new("implicit-unit-axes", "binary select", implicit_unit_axes);
 
 /// What `value` only repeats, as broadcasting would.
 fn repeated(b: &Builder, value: Value) -> Match<Value> {

@@ -10,7 +10,8 @@ mod window;
 
 use litesmith_core::Rewrite;
 
-pub use self::broadcast::LAST_REWRITES;
+/// These would hide other patterns or be undone by them, so they run when all else is done.
+pub const LAST_REWRITES: &[Rewrite] = &[broadcast::IMPLICIT_UNIT_AXES, arithmetic::SHARED_DIFFERENCE];
 
 pub const REWRITES: &[&[Rewrite]] = &[
     broadcast::REWRITES,

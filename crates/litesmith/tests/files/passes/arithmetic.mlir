@@ -127,6 +127,35 @@ func.func @a_difference_that_is_used_twice_stays(%x: tensor<3xf32>, %y: tensor<3
   return %a, %b : tensor<3xf32>, tensor<3xf32>
 }
 
+// CHECK-LABEL: @a_difference_that_exists_is_squared(
+// CHECK-NOT: core.squared_difference %
+// CHECK: core.square %
+func.func @a_difference_that_exists_is_squared(%x: tensor<3xf32>, %y: tensor<3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %a = core.squared_difference %x, %y : tensor<3xf32>
+  %b = core.sub %x, %y : tensor<3xf32>
+  return %a, %b : tensor<3xf32>, tensor<3xf32>
+}
+
+// CHECK-LABEL: @an_outer_product_is_avoided(
+// CHECK: core.mul %arg0, %arg1
+// CHECK: core.mul %
+func.func @an_outer_product_is_avoided(%x: tensor<2x3xf32>, %r: tensor<2x1xf32>) -> tensor<2x3xf32> {
+  %w1 = core.const dense<[3.0, 0.5, 1.0]> : tensor<3xf32>
+  %a = core.mul %r, %w1 : tensor<2x3xf32>
+  %b = core.mul %x, %a : tensor<2x3xf32>
+  return %b : tensor<2x3xf32>
+}
+
+// CHECK-LABEL: @a_small_product_comes_first(
+// CHECK: core.mul %arg1
+// CHECK: core.mul %arg0
+func.func @a_small_product_comes_first(%x: tensor<2x3xf32>, %r: tensor<2x1xf32>) -> tensor<2x3xf32> {
+  %c1 = core.const dense<2.0> : tensor<f32>
+  %a = core.mul %r, %c1 : tensor<2x1xf32>
+  %b = core.mul %x, %a : tensor<2x3xf32>
+  return %b : tensor<2x3xf32>
+}
+
 // CHECK-LABEL: @a_chain_of_constants(
 // CHECK: core.mul %
 // CHECK-NOT: core.mul %

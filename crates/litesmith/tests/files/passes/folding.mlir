@@ -184,6 +184,36 @@ func.func @a_shift_before_padding_stays(%x: tensor<1x3x3x1xf32>) -> tensor<1x3x3
   return %c : tensor<1x3x3x1xf32>
 }
 
+// CHECK-LABEL: @a_scale_passes_a_shift_that_stays(
+// CHECK-NOT: core.div %
+// CHECK: dense<-128.0>
+// CHECK: core.add %
+// CHECK-NOT: core.mul %
+// CHECK: core.conv %
+func.func @a_scale_passes_a_shift_that_stays(%x: tensor<1x3x3x1xf32>) -> tensor<1x3x3x1xf32> {
+  %c1 = core.const dense<128.0> : tensor<f32>
+  %c2 = core.const dense<1.0> : tensor<f32>
+  %w1 = core.const dense<[[[[1.0], [2.0]], [[-0.5], [-2.0]]]]> : tensor<1x2x2x1xf32>
+  %a = core.div %x, %c1 : tensor<1x3x3x1xf32>
+  %b = core.sub %a, %c2 : tensor<1x3x3x1xf32>
+  %c = core.conv %b, %w1 {strides = [1, 1], dilations = [1, 1], padding = same} : tensor<1x3x3x1xf32>
+  return %c : tensor<1x3x3x1xf32>
+}
+
+// CHECK-LABEL: @a_scale_by_channel_does_not_pass(
+// CHECK: core.mul %
+// CHECK: core.add %
+// CHECK: core.conv %
+func.func @a_scale_by_channel_does_not_pass(%x: tensor<1x3x3x2xf32>) -> tensor<1x3x3x2xf32> {
+  %c1 = core.const dense<[2.0, 3.0]> : tensor<2xf32>
+  %c2 = core.const dense<1.0> : tensor<f32>
+  %w1 = core.const dense<[[[[0.5, 3.0], [2.0, 3.0]], [[3.0, 2.0], [-1.0, -1.0]]], [[[1.0, 3.0], [2.0, -2.0]], [[0.5, -2.0], [0.5, -1.0]]]]> : tensor<2x2x2x2xf32>
+  %a = core.mul %x, %c1 : tensor<1x3x3x2xf32>
+  %b = core.add %a, %c2 : tensor<1x3x3x2xf32>
+  %c = core.conv %b, %w1 {strides = [1, 1], dilations = [1, 1], padding = same} : tensor<1x3x3x2xf32>
+  return %c : tensor<1x3x3x2xf32>
+}
+
 // CHECK-LABEL: @a_shift_before_large_weights_stays(
 // CHECK: core.add %
 // CHECK: core.dense %
@@ -223,13 +253,13 @@ func.func @a_scale_with_an_activation_stays(%x: tensor<1x2xf32>) -> tensor<1x2xf
 // CHECK-LABEL: @scales_that_differ_by_group_stay(
 // CHECK: core.mul %
 // CHECK: core.conv %
-func.func @scales_that_differ_by_group_stay(%x: tensor<1x2x2x2xf32>) -> tensor<1x2x2x2xf32> {
-  %c1 = core.const dense<[2.0, 3.0]> : tensor<2xf32>
-  %w1 = core.const dense<[[[[1.0]]], [[[0.5]]]]> : tensor<2x1x1x1xf32>
-  %a = core.mul %x, %c1 : tensor<1x2x2x2xf32>
+func.func @scales_that_differ_by_group_stay(%x: tensor<1x2x2x4xf32>) -> tensor<1x2x2x4xf32> {
+  %c1 = core.const dense<[2.0, 3.0, 2.0, 1.0]> : tensor<4xf32>
+  %w1 = core.const dense<[[[[-1.0, -1.0]]], [[[0.5, 2.0]]], [[[-0.5, -1.0]]], [[[-0.5, 3.0]]]]> : tensor<4x1x1x2xf32>
+  %a = core.mul %x, %c1 : tensor<1x2x2x4xf32>
   // expected-remark @+1 {{the groups of channels differ}}
-  %c = core.conv %a, %w1 {strides = [1, 1], dilations = [1, 1], padding = valid} : tensor<1x2x2x2xf32>
-  return %c : tensor<1x2x2x2xf32>
+  %c = core.conv %a, %w1 {strides = [1, 1], dilations = [1, 1], padding = valid} : tensor<1x2x2x4xf32>
+  return %c : tensor<1x2x2x4xf32>
 }
 
 // CHECK-LABEL: @attention_scales_its_queries(

@@ -181,3 +181,19 @@ func.func @batches_that_are_used_too_stay(%x: tensor<1x4x4x1xf32>) -> (tensor<4x
   %c = core.batch_to_space %b, %i1, %c1 : tensor<1x4x4x1xf32>
   return %b, %c : tensor<4x2x2x1xf32>, tensor<1x4x4x1xf32>
 }
+
+// CHECK-LABEL: @a_group_for_each_channel(
+// CHECK: core.depthwise_conv %
+func.func @a_group_for_each_channel(%x: tensor<1x3x3x2xf32>) -> tensor<1x3x3x4xf32> {
+  %w1 = core.const dense<[[[[0.5], [0.5]], [[1.0], [-1.0]]], [[[-2.0], [-0.5]], [[-0.5], [3.0]]], [[[-0.5], [3.0]], [[3.0], [-1.0]]], [[[1.0], [-0.5]], [[3.0], [3.0]]]]> : tensor<4x2x2x1xf32>
+  %a = core.conv %x, %w1 {strides = [1, 1], dilations = [1, 1], padding = same} : tensor<1x3x3x4xf32>
+  return %a : tensor<1x3x3x4xf32>
+}
+
+// CHECK-LABEL: @one_channel_is_one_group(
+// CHECK: core.conv %
+func.func @one_channel_is_one_group(%x: tensor<1x3x3x1xf32>) -> tensor<1x3x3x4xf32> {
+  %w1 = core.const dense<[[[[0.5], [0.5]], [[1.0], [-1.0]]], [[[-2.0], [-0.5]], [[-0.5], [3.0]]], [[[-0.5], [3.0]], [[3.0], [-1.0]]], [[[1.0], [-0.5]], [[3.0], [3.0]]]]> : tensor<4x2x2x1xf32>
+  %a = core.conv %x, %w1 {strides = [1, 1], dilations = [1, 1], padding = same} : tensor<1x3x3x4xf32>
+  return %a : tensor<1x3x3x4xf32>
+}
