@@ -145,7 +145,7 @@ def model_job(case: Path) -> Job:
     run = spec["runs"][0]
     inputs, expected = (dict(sorted(np.load(case / run[key]).items())) for key in ("inputs", "expected"))
     shapes = [f"--input={name}={'x'.join(map(str, x.shape)) or 'scalar'}" for name, x in inputs.items()]
-    flags = spec["args"] + (shapes if "signature" in run else [])
+    flags = spec["args"] + ([f"--signature={run['signature']}", *shapes] if "signature" in run else [])
     return Job(case.name, case / spec["model"], [*inputs.values()], [*expected.values()], spec["tolerance"], flags)
 
 

@@ -1,5 +1,6 @@
 """Seeded cases for each core op, over dtypes and ranks, with NumPy as the oracle."""
 
+import math
 import zlib
 from dataclasses import dataclass, field
 
@@ -123,7 +124,7 @@ GENERATORS = {}
 
 
 def sweeps(dtypes, ranks=range(MAX_RANK + 1), names=()):
-    """Registers a function from a `Draw` to a case: under its own name, or under each of `names`, which it then gets."""
+    """Registers a function from a `Draw` to a case: by its own name, or by each of `names`, which it then gets."""
 
     def register(function):
         for name in names:
@@ -152,10 +153,7 @@ def precisely(x):
     return x.astype(np.float64) if x.dtype.kind == "f" else x
 
 
-def erf(x):
-    from math import erf
-
-    return np.vectorize(erf, otypes=[float])(x)
+erf = np.vectorize(math.erf, otypes=[float])
 
 
 UNARY = {
@@ -175,12 +173,15 @@ UNARY = {
     "gelu": (lambda x: x * (1 + erf(x / np.sqrt(2))) / 2, FLOATS),
     "gelu_tanh": (lambda x: x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))) / 2, FLOATS),
 }
-for _name, (_function, _dtypes) in UNARY.items():
 
-    @sweeps(_dtypes, range(0, MAX_RANK, 4), [_name])
-    def _unary(draw, name):
-        x = draw()
-        return Case(name, [x], draw.like(UNARY[name][0](precisely(x))))
+
+def _unary(draw, name):
+    x = draw()
+    return Case(name, [x], draw.like(UNARY[name][0](precisely(x))))
+
+
+for _name, (_, _dtypes) in UNARY.items():
+    sweeps(_dtypes, range(0, MAX_RANK, 4), [_name])(_unary)
 
 
 def truncated_quotient(x, y):
@@ -211,20 +212,23 @@ BINARY = {
     "shift_right": (np.right_shift, INTEGERS),
     "complex": (lambda x, y: x + 1j * y, ["float32", "float64"]),
 }
-for _name, (_function, _dtypes) in BINARY.items():
 
-    @sweeps(_dtypes, names=[_name])
-    def _binary(draw, name):
-        x, y = draw(draw.broadcasting()), draw(draw.broadcasting())
-        if draw.dtype.kind in "iu" and name in ("div", "floor_div", "floor_mod"):
-            y = draw.like(np.where((y == 0) | (y == -1), 3, y))
-        elif draw.dtype.kind in "iu" and name in ("pow", "shift_left", "shift_right"):
-            y = draw.like(draw.below(8 * draw.dtype.itemsize, y.shape))
-        elif draw.dtype.kind == "f" and name in ("maximum", "minimum"):
-            x, y = (draw.like(np.where(draw.below(4, z.shape), z, np.nan)) for z in (x, y))
-        elif "equal" in name:
-            y.flat[0] = x.flat[0]
-        return Case(name, [x, y], BINARY[name][0](x, y))
+
+def _binary(draw, name):
+    x, y = draw(draw.broadcasting()), draw(draw.broadcasting())
+    if draw.dtype.kind in "iu" and name in ("div", "floor_div", "floor_mod"):
+        y = draw.like(np.where((y == 0) | (y == -1), 3, y))
+    elif draw.dtype.kind in "iu" and name in ("pow", "shift_left", "shift_right"):
+        y = draw.like(draw.below(8 * draw.dtype.itemsize, y.shape))
+    elif draw.dtype.kind == "f" and name in ("maximum", "minimum"):
+        x, y = (draw.like(np.where(draw.below(4, z.shape), z, np.nan)) for z in (x, y))
+    elif "equal" in name:
+        y.flat[0] = x.flat[0]
+    return Case(name, [x, y], BINARY[name][0](x, y))
+
+
+for _name, (_, _dtypes) in BINARY.items():
+    sweeps(_dtypes, names=[_name])(_binary)
 
 
 @sweeps(ANY)

@@ -168,10 +168,7 @@ fn nan_as_extreme(b: &mut Fitter, node: &Node, origins: &Origins) -> Attempt {
     let first_nan = b.emit(CoreOp::ArgReduce { kind: Extreme::Max, index }, &[is_nan, axis])?;
     let has_nan = b.emit(CoreOp::Reduce { kind: Reduction::Any, keep_dims: false }, &[is_nan, axis])?;
     let extreme = b.again(node, &node.operands)?[0];
-    // Arithmetic, as TFLite Micro selects no integers.
-    let (detour, is_taken) = (b.sub(first_nan, extreme)?, b.cast(has_nan, index)?);
-    let detour = b.mul(detour, is_taken)?;
-    Ok(vec![b.add(extreme, detour)?])
+    Ok(vec![b.select(has_nan, first_nan, extreme)?])
 }
 
 /// XNNPACK takes the exponential of NaN for 0, the logarithms of NaN and infinity for 88, and 1 / sqrt(0) for NaN.

@@ -78,7 +78,8 @@ impl Fitter {
 
     fn sweep(&mut self, ops: Vec<OpId>, runtimes: &[Runtime]) -> Vec<Misfit> {
         let mark = self.op_capacity();
-        let mut left: Vec<Misfit> = ops.into_iter().filter_map(|op| self.fit_to_first(op, runtimes).err()).collect();
+        let mut left: Vec<Misfit> =
+            ops.into_iter().filter_map(|op| Some(*self.fit_to_first(op, runtimes).err()?)).collect();
         if self.op_capacity() > mark {
             remove_dead_ops(self);
         }
@@ -86,11 +87,11 @@ impl Fitter {
         left
     }
 
-    fn fit_to_first(&mut self, op: OpId, runtimes: &[Runtime]) -> Result<(), Misfit> {
+    fn fit_to_first(&mut self, op: OpId, runtimes: &[Runtime]) -> Result<(), Box<Misfit>> {
         let mut outcome = Ok(());
         for &runtime in runtimes {
             self.runtime = runtime;
-            outcome = self.fit(op).map_err(|misfit| *misfit);
+            outcome = self.fit(op);
             if outcome.is_ok() {
                 break;
             }

@@ -79,6 +79,10 @@ pub fn with_fixed_batch(module: &Module, target: &Target, log: &mut Log) -> Opti
 /// What a GPU cannot run stays for the CPU, with a warning.
 pub fn legalize(module: &mut Module, target: &Target, meaning: Meaning, log: &mut Log) -> Result<()> {
     target.validate()?;
+    if let (Device::Micro, [first, _, ..]) = (target.device, &module.signatures[..]) {
+        let warning = Diagnostic::warning(format!("TFLite Micro runs only the first signature, `{}`", first.key));
+        log.warn(warning.help("choose one with `--signature`"));
+    }
     remove_dead_ops(module);
     let (refused, left) = with_fitter(module, target, log, |fitter| -> Result<_> {
         regions::inline_composites(fitter, target);

@@ -56,7 +56,8 @@ impl Node {
     }
 
     pub fn is_data(&self, position: usize) -> bool {
-        !self.is_index(position) && !(position == 0 && matches!(self.op, CoreOp::Select | CoreOp::If))
+        let is_condition = position == 0 && matches!(self.op, CoreOp::Select | CoreOp::If);
+        !(is_condition || self.is_index(position))
     }
 
     pub fn indices(&self) -> impl Iterator<Item = Value> + '_ {

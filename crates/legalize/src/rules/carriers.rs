@@ -128,7 +128,7 @@ pub fn in_kernel_type(b: &mut Fitter, node: &Node) -> Attempt {
 /// In int32 or int64, for which other rules are written.
 pub fn in_machine_type(b: &mut Fitter, node: &Node) -> Attempt {
     let dtype = node.dtype(b);
-    when(can_be_carried(node) && !matches!(dtype, DType::I32 | DType::I64))?;
+    when(can_be_carried(node) && dtype != DType::I32)?;
     match same_bits(node, dtype) {
         Some(signed @ (DType::I32 | DType::I64)) => by_bits(b, node, signed),
         _ => {
@@ -175,6 +175,9 @@ pub fn stay_in_carrier(b: &mut Fitter, node: &Node) -> Attempt {
     match node.op {
         CoreOp::Shape => Ok(b.again(node, &[source])?),
         CoreOp::Cast { to } if by_cast => {
+            // An integer wraps where a float that stands for it would saturate.
+            let is_disguised = carrier.is_float() && !node.dtype(b).is_float();
+            when(!(is_disguised && to.is_integer()) || contains(capacity(to), bounds(b, node.operands[0])))?;
             let stays_float = is_other_float(to) && !to.is_complex() && b.dtype(source) == DType::F32;
             Ok(vec![restored(b, source, to, stays_float)?])
         }

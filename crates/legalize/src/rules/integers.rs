@@ -97,6 +97,14 @@ pub fn bitwise(b: &mut Fitter, node: &Node) -> Attempt {
     Ok(vec![if kind == Binary::And { common } else { b.add(common, differing)? }])
 }
 
+/// The difference wraps, and adding it back undoes that.
+pub fn select_by_arithmetic(b: &mut Fitter, node: &Node) -> Attempt {
+    when(node.op == CoreOp::Select && node.dtype(b) == DType::I32)?;
+    let (is_first, difference) = (b.cast(node.operands[0], DType::I32)?, b.sub(node.operands[1], node.operands[2])?);
+    let step = b.mul(is_first, difference)?;
+    Ok(vec![b.add(node.operands[2], step)?])
+}
+
 fn power_of_two(b: &mut Fitter, count: Value) -> Result<Value> {
     let dtype = b.dtype(count);
     let powers: Vec<i64> = (0..dtype.bits()).map(|bit| 1 << bit).collect();

@@ -52,6 +52,7 @@ const OTHER_DTYPE: &[Rule] = &[
     integers::divide_64,
     integers::bitwise,
     integers::shift,
+    integers::select_by_arithmetic,
     products::in_float,
     products::multiply_and_sum,
 ];

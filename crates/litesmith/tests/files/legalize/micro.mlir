@@ -58,6 +58,16 @@ func.func @a_remainder_of_integers(%x: tensor<4xi32>) -> tensor<4xi32> {
   return %z : tensor<4xi32>
 }
 
+// CHECK-LABEL: @integers_are_selected_by_arithmetic(
+// CHECK-NOT: core.select %
+// CHECK: core.sub %
+// CHECK: core.mul %
+// CHECK: core.add %
+func.func @integers_are_selected_by_arithmetic(%c: tensor<4xi1>, %x: tensor<4xi32>, %y: tensor<4xi32>) -> tensor<4xi32> {
+  %z = core.select %c, %x, %y : tensor<4xi32>
+  return %z : tensor<4xi32>
+}
+
 // CHECK-LABEL: @integers_take_no_activation(
 // CHECK: core.add %
 // CHECK: core.minimum %
@@ -108,6 +118,16 @@ func.func @integers_are_expanded_by_reshape(%x: tensor<4xi32>) -> tensor<1x4xi32
 func.func @small_integers_move_as_floats(%x: tensor<4xi16>, %i: tensor<2xi32>) -> tensor<2xi16> {
   %z = core.gather %x, %i : tensor<2xi16>
   return %z : tensor<2xi16>
+}
+
+// CHECK-LABEL: @and_still_wrap_when_they_are_cast(
+// CHECK: core.gather %
+// CHECK: core.cast {{.*}}to = i16
+// CHECK: core.cast {{.*}}to = i8
+func.func @and_still_wrap_when_they_are_cast(%x: tensor<4xi16>, %i: tensor<2xi32>) -> tensor<2xi8> {
+  %y = core.gather %x, %i : tensor<2xi16>
+  %z = core.cast %y {to = i8} : tensor<2xi8>
+  return %z : tensor<2xi8>
 }
 
 // CHECK-LABEL: @a_convolution_in_three_axes(
