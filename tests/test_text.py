@@ -158,6 +158,16 @@ def test_literts_text():
     assert "leaves out" in refusal(file_of(LITE.replace("dense<1.0>", "dense_resource<__elided__>")))
 
 
+def test_literts_operators_mean_what_their_kernels_do():
+    text = """
+    func.func @main(%x: tensor<2x3xf32>) -> tensor<2xf32> {
+      %axis = arith.constant dense<1> : tensor<1xi32>
+      %y = "tfl.reduce_min"(%x, %axis) {keep_dims = false} : (tensor<2x3xf32>, tensor<1xi32>) -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"""
+    assert operators(convert(file_of(text))) == {"REDUCE_MIN": 1}
+
+
 def test_a_lowering_shows_the_line_that_it_refuses():
     message = refusal(file_of(LITE.replace("tfl.dequantize", "tf.Unheard")))
     assert "model.mlir:6:8" in message and '%w = "tf.Unheard"(%q)' in message

@@ -14,7 +14,7 @@ use litesmith_quant::Learned;
 use crate::format::Format;
 use crate::quantize::Request;
 use crate::{
-    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, Target, interface,
+    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, Target, interface, text,
 };
 
 /// How to convert. The default is a float model for LiteRT on a CPU.
@@ -82,7 +82,8 @@ impl Model {
         log: &mut Log,
     ) -> litesmith_ir::Result<litesmith_ir::Module> {
         let target = options.limits();
-        let meaning = if self.format == Format::LiteRt { Meaning::Kernels } else { Meaning::Core };
+        let is_litert = self.format == Format::LiteRt || (self.format == Format::Text && text::is_litert(&self.module));
+        let meaning = if is_litert { Meaning::Kernels } else { Meaning::Core };
 
         let mut module = timings.of("lower", || self.lowered_for(&target, log))?;
         if meaning == Meaning::Core {

@@ -37,6 +37,13 @@ pub(crate) fn import(path: &Path, selection: &Selection) -> Result<Module> {
     selection.cut(module)
 }
 
+/// Whether the text is of a model that is in LiteRT's operators already, so that it means what their kernels do.
+pub(crate) fn is_litert(module: &Module) -> bool {
+    let names = module.all_ops().into_iter().filter_map(|op| module.source_op(op)).map(|kind| kind.name.as_str());
+    let mut computing = names.filter(|name| !matches!(*name, "func.call" | "arith.constant")).peekable();
+    computing.peek().is_some() && computing.all(|name| name.starts_with("tfl."))
+}
+
 /// Shows the line that a later stage objects to, if the file is still there.
 pub(crate) fn with_excerpt(path: &Path, error: Diagnostic) -> Diagnostic {
     let bytes = map_file(path).unwrap_or_default();
