@@ -38,6 +38,15 @@ def check(function, inputs, runs=None, tolerance=2e-5):
     return check_function(lambda **given: flat(function(**given)), *inputs[:runs], tolerance=tolerance)
 
 
+def never_empty(model):
+    """Lengthens each axis of each result by one, since LiteRT's Python binding cannot return every empty tensor."""
+
+    def lengthened(y):
+        return tf.pad(y, [[0, 1]] * y.shape.rank) if y.shape.rank else y
+
+    return lambda **inputs: {name: lengthened(y) for name, y in flat(model(**inputs)).items()}
+
+
 def gradients(function, *sources):
     """The gradients of a loss in which every result has a weight of its own."""
     with tf.GradientTape() as tape:
@@ -174,14 +183,16 @@ def test_non_max_suppression(runs):
             "v4": raw.NonMaxSuppressionV4(scores=scores, score_threshold=0.6, **common),
             "v5": raw.NonMaxSuppressionV5(scores=distinct, score_threshold=0.3, soft_nms_sigma=limit, **common),
             "soft": image.non_max_suppression_with_scores(boxes, distinct - 0.3, 20, 0.3, soft_nms_sigma=0.4),
-            "overlaps": image.non_max_suppression_overlaps(boxes @ tf.transpose(boxes[::-1]), scores, count, 1.0, 0.1),
+            "overlaps": image.non_max_suppression_overlaps(boxes[:, :1] + boxes[:, 1], scores, count, 1.0, 0.1),
         }
 
     def inputs(size, limit, count):
         scores = RNG.integers(0, 8, size).astype(np.float32) / 8
+        scores[7::9] = np.nan
         return {"boxes": boxes_on_a_grid(size), "scores": scores, "limit": np.float32(limit), "count": np.int32(count)}
 
-    check(model, [inputs(40, 0.5, 9), inputs(25, 0, 100), inputs(3, 1, 2)], runs)
+    cases = [inputs(40, 0.5, 9), inputs(25, 0, 100), inputs(3, 1, 2), inputs(0, 0.5, 4), inputs(5, 0.5, 0)]
+    check(never_empty(model), cases, runs)
 
 
 @fixed_and_open
@@ -372,6 +383,13 @@ def test_oblong_matrices(shape):
     check(model, [{"a": normal(batch, *shape), "b": normal(batch, shape[0], 2)} for batch in (2, 1)], None, 2e-4)
 
 
+def test_singular_values_of_any_shape():
+    def model(a):
+        return {"values": tf.linalg.svd(a, compute_uv=False), "inverse": tf.linalg.pinv(a)}
+
+    check(model, [{"a": normal(*shape)} for shape in [(3, 7), (6, 2), (1, 1)]], None, 2e-4)
+
+
 @fixed_and_open
 def test_scanning_searching_and_counting(runs):
     def model(x):
@@ -495,6 +513,23 @@ def test_fused_cells(runs):
     check(model, [{"x": normal(8, 2, 3)}, {"x": normal(3, 1, 3)}], runs)
 
 
+def test_nothing_to_work_on():
+    def model(x, boxes):
+        pictures = tf.reshape(x, [1, 3, 4, 1])
+        sparse = tf.sparse.from_dense(boxes)
+        return {
+            "crops": tf.image.crop_and_resize(pictures, boxes, tf.zeros(tf.shape(boxes)[:1], tf.int32), [2, 2]),
+            "combined": tf.image.combined_non_max_suppression(boxes[None, :, None], boxes[None], 3, 5),
+            "inverse": tf.linalg.inv(tf.reshape(boxes, [-1, 2, 2])),
+            "spectrum": [tf.signal.rfft(boxes), tf.signal.irfft(tf.signal.rfft(boxes, [6]))],
+            "counts": tf.math.bincount(tf.cast(boxes * 3, tf.int32), minlength=2),
+            "rows": [tf.RaggedTensor.from_tensor(boxes).to_tensor(), tf.sparse.to_dense(tf.sparse.transpose(sparse))],
+            "scan": [tf.math.cumprod(boxes), tf.roll(boxes, 1, 0), tf.searchsorted(tf.sort(boxes[:, 0]), x)],
+        }
+
+    check(never_empty(model), [{"x": uniform(12), "boxes": uniform(count, 4)} for count in (2, 0, 1)], None, 2e-4)
+
+
 def test_a_power_of_two_uses_the_builtin_transform():
     path = check(lambda x: {"y": abs(tf.signal.rfft(x, [64]))}, [{"x": normal(3, 50)}])
     assert operators(path)["RFFT2D"] == 1
@@ -509,7 +544,7 @@ def test_singular_vectors_come_with_a_warning():
     ("function", "reason"),
     [
         (lambda x: abs(tf.linalg.det(tf.complex(x, x))), "real numbers"),
-        (lambda x: tf.linalg.svd(x, compute_uv=False), "number of rows"),
+        (lambda x: raw.MatrixSolveLs(matrix=x, rhs=x, l2_regularizer=0), "number of rows"),
         (lambda x: tf.image.extract_glimpse(x[None, :, :, None], [2, 2], [[0.0, 0.0]]), "noise='zero'"),
     ],
 )

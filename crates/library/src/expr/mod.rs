@@ -219,9 +219,13 @@ impl<'a> Expr<'a> {
 
     /// This one integer as a dimension, which is 0 if the integer is negative.
     pub fn to_size(self) -> Dim {
-        let size = self.reshape(&[]).to_int().maximum(0);
+        self.reshape(&[]).to_int().maximum(0).to_count()
+    }
+
+    /// This int32 scalar, which cannot be negative, as a dimension.
+    pub fn to_count(self) -> Dim {
         let symbol = self.scope.attempt(&|b| {
-            let size = size.value()?;
+            let size = self.value()?;
             if let Some([known]) = b.contents(size)
                 && known.is_shape_derived()
             {

@@ -23,13 +23,13 @@ pub struct Selection<'a> {
 
 /// Suppresses by intersection over union.
 pub fn suppress<'a>(boxes: Expr<'a>, scores: Expr<'a>, limits: Limits<'a>) -> Result<Selection<'a>> {
-    // LiteRT's kernel takes equal scores in no useful order, so it is given ranks.
-    let [count] = scores.dims_array()?;
-    let [sorted, order] = scores.top(&count);
-    let ranks = sorted.greater(limits.score).select(-scores.scope().iota(&count).to_float(), f64::from(f32::MIN));
-    let limits = Limits { score: ranks.number(f32::MIN.into()), ..limits };
+    // LiteRT's kernel takes equal scores in no useful order, so it is given ranks, far below any real score.
+    let ([count], lowest) = (scores.dims_array()?, scores.number(f32::MIN.into()));
+    let [sorted, order] = scores.greater(limits.score).select(scores, lowest).top(&count);
+    let ranks = sorted.minimum((scores.scope().iota(&count).cast_like(scores) + 1.0) * -(2f64.powi(100)));
+    let limits = Limits { score: lowest, ..limits };
     let [places, picked] = run_kernel(without_empty(boxes, limits.overlap).gather(order, 0), ranks, limits);
-    let indices = order.gather(places.narrow(0, 0, picked.to_size()), 0);
+    let indices = order.gather(places.narrow(0, 0, picked.to_count()), 0);
     Ok(Selection { indices, scores: scores.gather(indices, 0) })
 }
 
@@ -66,7 +66,7 @@ pub fn suppress_softly<'a>(
     if sigma.known_scalar() == Some(0.0) {
         return suppress(boxes, scores, limits);
     }
-    let [first, second] = boxes.split(1);
+    let [first, second] = with_spare(boxes, 0, 0.0).split(1);
     let (low, high) = (first.minimum(second), first.maximum(second));
     let area = |sides: Expr<'a>| sides.maximum(0.0).reduce(Reduction::Product, &[1], false);
     let areas = area(high - low);
@@ -80,17 +80,25 @@ pub fn suppress_softly<'a>(
 
 /// Suppresses by a given matrix of `overlaps[candidate, pick]`.
 pub fn suppress_by_overlaps<'a>(overlaps: Expr<'a>, scores: Expr<'a>, limits: Limits<'a>) -> Result<Selection<'a>> {
+    let overlaps = with_spare(with_spare(overlaps, 0, 0.0), 1, 0.0);
     let lowered = |pick, scores| overlaps.gather(pick, 1).greater(limits.overlap).select(f64::NEG_INFINITY, scores);
     pick_greedily(scores, limits, &lowered)
 }
 
-/// The loop behind what LiteRT's kernel cannot do. `lowered` gives the scores after a pick.
+/// Adds one box's entry to an axis that may be empty, on which LiteRT could not prepare a loop.
+fn with_spare(x: Expr, axis: i64, value: f64) -> Expr {
+    x.pad(axis, dims![0, 1], value)
+}
+
+/// The loop behind what LiteRT's kernel cannot do. `lowered` gives the scores, with a spare one, after a pick.
 fn pick_greedily<'a>(
     scores: Expr<'a>,
     limits: Limits<'a>,
     lowered: &dyn Fn(Expr<'a>, Expr<'a>) -> Expr<'a>,
 ) -> Result<Selection<'a>> {
-    let (boxes, slots) = (scores.indices_along(0), scores.scope().iota(limits.count.to_size().minimum(scores.dim(0))));
+    let slots = scores.scope().iota(limits.count.to_size().minimum(scores.dim(0)) + 1);
+    let scores = with_spare(scores, 0, f64::NEG_INFINITY);
+    let boxes = scores.indices_along(0);
     let no_scores = slots.zeros_like().cast_like(scores);
     let [count, _, _, indices, picked_scores] = while_loop(
         [slots.number(0.0), scores, scores.greater(limits.score), slots.zeros_like(), no_scores],
@@ -108,7 +116,7 @@ fn pick_greedily<'a>(
             ])
         },
     )?;
-    let count = count.to_size();
+    let count = count.to_count();
     Ok(Selection { indices: indices.narrow(0, 0, &count), scores: picked_scores.narrow(0, 0, &count) })
 }
 
@@ -122,6 +130,10 @@ pub fn suppress_by_class<'a>(
     limits: Limits<'a>,
     total: &Dim,
 ) -> Result<[Expr<'a>; 4]> {
+    let (boxes, scores) = match scores.dim(1).size() {
+        Some(1..) => (boxes, scores),
+        _ => (with_spare(boxes, 1, 0.0), with_spare(scores, 1, f64::NEG_INFINITY)),
+    };
     let (scope, [batch, anchors, classes]) = (scores.scope(), scores.dims_array()?);
     let [_, _, box_sets, _] = boxes.dims_array()?;
     let per_class = limits.count.to_size().minimum(&anchors);

@@ -107,7 +107,8 @@ pub struct Svd<'a> {
 
 /// With `is_full`, both sets of vectors are square.
 pub fn svd(matrix: Expr, is_full: bool) -> Result<Svd> {
-    if !is_tall(matrix)? {
+    // A wide matrix would take longer, since its surplus columns have to fade away.
+    if matches!(is_tall(matrix), Ok(false)) {
         let Svd { values, left, right } = svd(matrix.transposed(), is_full)?;
         return Ok(Svd { values, left: right, right: left });
     }
@@ -118,10 +119,16 @@ pub fn svd(matrix: Expr, is_full: bool) -> Result<Svd> {
         (rotation, turned)
     })?;
     let [values, falling] = orthogonal.square().sum(-2).sqrt().top(&matrix.dim(-1));
+    let lesser = matrix.dim(-2).minimum(matrix.dim(-1));
+    let (values, leading) = (values.narrow(-1, 0, &lesser), falling.narrow(-1, 0, &lesser));
     // Unlike dividing by the values, this gives a whole basis where some of them are zero.
-    let [basis, triangle] = qr(reorder_columns(orthogonal, falling), is_full)?;
+    let [basis, triangle] = qr(reorder_columns(orthogonal, leading), is_full)?;
     let is_flipped = diagonal(triangle).fit(-1, &basis.dim(-1), 0).less(0).expand(-2);
-    Ok(Svd { values, left: basis.negated_if(is_flipped), right: reorder_columns(right, falling) })
+    Ok(Svd {
+        values,
+        left: basis.negated_if(is_flipped),
+        right: reorder_columns(right, if is_full { falling } else { leading }),
+    })
 }
 
 /// The shortest `x` that minimizes `|matrix * x - right|`, for a matrix of any rank.

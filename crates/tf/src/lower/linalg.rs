@@ -21,7 +21,7 @@ pub(super) const RULES: &[Rule] = &[
         true => linalg::least_squares(real(x)?, right, penalty)?,
         false => linalg::least_squares_of_least_norm(real(x)?, right)?,
     })
-    .limits(REAL),
+    .limits("real matrices; with `fast`, of known size"),
     formula!("TridiagonalSolve", |op, [diagonals, right]| {
         ensure!(!op.get_or("perturb_singular", false)?, "`perturb_singular` is not supported");
         linalg::solve(linalg::tridiagonal(real(diagonals)?.split(-2)), right)?

@@ -24,7 +24,7 @@ pub(super) const RULES: &[Rule] = &[
         Sparse { indices, values, shape }.slice(start, size).parts()
     }),
     formula!("SparseSplit", |op, [axis, indices, values, shape]| split(op, Sparse { indices, values, shape }, axis)?),
-    formula!("SparseConcat", |op, [ref operands @ ..]| concat(op, operands)?.parts()),
+    formula!("SparseConcat", |op, ref operands| concat(op, operands)?.parts()),
     formula!("SparseFillEmptyRows", |_, [indices, values, shape, filler]| {
         let (filled, [is_empty, places]) = Sparse { indices, values, shape }.fill_empty_rows(filler);
         [filled.indices, filled.values, is_empty, places]
@@ -49,7 +49,7 @@ pub(super) const RULES: &[Rule] = &[
         let [in_a, in_b] = aligned(operands, |values| values.zeros_like() + 1)?;
         sum.filter(sum.values.abs().at_least(threshold) | in_a.values.differs(in_b.values)).parts()
     }),
-    formula!("SparseSparseMaximum SparseSparseMinimum", |op, [ref operands @ ..]| {
+    formula!("SparseSparseMaximum SparseSparseMinimum", |op, ref operands| {
         let [a, b] = aligned(operands, identity)?;
         [a.indices, if op.name.ends_with("Maximum") { a.values.maximum(b.values) } else { a.values.minimum(b.values) }]
     }),
