@@ -198,6 +198,17 @@ def test_the_gradient_of_a_loop():
     check_function(program, *RUNS)
 
 
+def test_a_batched_call_and_a_stand_in():
+    def program(x, n):
+        double = tf.function(lambda rows: rows * 2).get_concrete_function(SPECS[0])
+        batching = {"num_batch_threads": 1, "max_batch_size": 8, "batch_timeout_micros": 0}
+        (y,) = tf.raw_ops.BatchFunction(in_tensors=[x], captured_tensors=[], f=double, Tout=[tf.float32], **batching)
+        kept = tf.cond(n > 1, lambda: y, lambda: tf.raw_ops.FakeParam(dtype=tf.float32, shape=[None, 3]))
+        return {"y": tf.cond(n > 1, lambda: kept, lambda: x)}
+
+    check_function(program, *RUNS)
+
+
 def test_a_branch_that_cannot_run_need_not_convert():
     def program(x, training):
         return {"y": tf.cond(training, lambda: tf.numpy_function(np.sin, [x], tf.float32), lambda: tf.tanh(x))}

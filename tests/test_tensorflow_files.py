@@ -117,6 +117,9 @@ def test_a_keras_model_that_was_saved_directly_and_is_cut_inside_its_function():
     )
     assert_agrees(LiteRT(convert(folder, "--output", relu)).run_by_position(X), [hidden])
     assert_agrees(LiteRT(convert(folder, "--input", f"{relu}=?x4")).run_by_position(hidden), [want])
+    assert "nodes are called `Identity`" in refusal(folder, "--output", "Identity")
+    wrapper = next(function.signature.name for function in functions if "wrapper" in function.signature.name)
+    assert_agrees(LiteRT(convert(folder, "--output", f"Identity@{wrapper}:0")).run_by_position(X), [want])
     assert f"`{relu}`" in refusal(folder, "--output", relu[:-1])
 
     (folder / "saved_model.pb").unlink()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use litesmith_ir::{Attr, Attrs, Constant, Diagnostic, Element, Location, Result, Type, ensure, error, near_names};
+use rustc_hash::FxHashMap;
 
 /// The op of a node that stands for an argument.
 pub const ARGUMENT: &str = "_Arg";
@@ -88,6 +89,12 @@ pub fn split_tensor_name(name: &str) -> (&str, usize) {
     name.rsplit_once(':').and_then(|(node, port)| Some((node, port.parse().ok()?))).unwrap_or((name, 0))
 }
 
+/// The node and the function of `NODE[@FUNCTION][:PORT]`.
+fn split_function(name: &str) -> (&str, Option<&str>) {
+    let (name, _) = split_tensor_name(name);
+    name.split_once('@').map_or((name, None), |(node, function)| (node, Some(function)))
+}
+
 impl Flow {
     pub fn push(&mut self, node: Node) -> usize {
         self.nodes.push(node);
@@ -98,23 +105,30 @@ impl Flow {
         &self.nodes[edge.node].results[edge.port]
     }
 
-    /// The nodes that `NODE` or `NODE@FUNCTION` names.
-    pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-        let qualified = name.rsplit_once('@');
-        let matches = move |node: &Node| {
-            node.name == name
-                || qualified.is_some_and(|(name, f)| node.name == name && node.function.as_deref() == Some(f))
+    /// The tensors that a user's `NODE[@FUNCTION][:PORT]` mean. An error may suggest one of `other_names`.
+    pub fn tensors(&self, names: &[&str], other_names: &[&str]) -> Result<Vec<Edge>> {
+        let mut nodes: FxHashMap<&str, Vec<usize>> =
+            names.iter().map(|name| (split_function(name).0, Vec::new())).collect();
+        for (index, node) in self.nodes.iter().enumerate() {
+            nodes.entry(&node.name).and_modify(|found| found.push(index));
+        }
+        let find = |name: &&str| {
+            let (node, function) = split_function(name);
+            let is_meant = |&index: &usize| function.is_none() || self.nodes[index].function.as_deref() == function;
+            match &Vec::from_iter(nodes[node].iter().copied().filter(is_meant))[..] {
+                [] => Err(unknown_tensor(
+                    name,
+                    self.nodes.iter().map(|node| node.name.as_str()).chain(other_names.to_vec()),
+                )),
+                found => self.choose(name, found),
+            }
         };
-        (0..self.nodes.len()).filter(move |&index| matches(&self.nodes[index]))
+        names.iter().map(find).collect()
     }
 
-    /// The tensor that a user's `NODE[@FUNCTION][:PORT]` means. The main graph's own names come first.
-    pub fn tensor(&self, name: &str) -> Result<Edge> {
-        let (node_name, port) = split_tensor_name(name);
-        let found: Vec<usize> = self.named(node_name).collect();
-        let Some(&node) = found.first() else {
-            return Err(unknown_tensor(name, self.nodes.iter().map(|node| node.name.as_str())));
-        };
+    /// Among nodes of one name, the main graph's comes first.
+    fn choose(&self, name: &str, found: &[usize]) -> Result<Edge> {
+        let ((node_name, port), node) = (split_tensor_name(name), found[0]);
         if let (Some(function), 2..) = (&self.nodes[node].function, found.len()) {
             let help = format!("add the function, as in `{node_name}@{function}`; one that runs twice cannot be cut");
             return Err(error!("{} nodes are called `{node_name}`", found.len()).help(help));
@@ -133,7 +147,7 @@ impl Flow {
 
     /// Makes each of these tensors a new node's only result. As in a session, a node that is fed does not run.
     pub fn feed(&mut self, feeds: Vec<(Edge, Node)>) -> Vec<usize> {
-        let mut replacements = rustc_hash::FxHashMap::default();
+        let mut replacements = FxHashMap::default();
         let added = feeds.into_iter().map(|(edge, node)| {
             let added = self.push(node);
             replacements.insert(edge, Edge::first(added));

@@ -169,10 +169,9 @@ fn cut(loader: &mut Loader, reader: &Reader, mut signatures: Vec<Plan>, options:
     let mut flow = reader.main_graph(base.tensors().chain(plan.tensors().filter(|tensor| reader.has(tensor))))?;
     loader.note_resources(&flow)?;
     inline_calls(&mut flow, reader)?;
-    if let Some(name) = plan.tensors().find(|name| flow.named(split_tensor_name(name).0).next().is_none()) {
-        let ports = base.inputs.iter().chain(&base.outputs).map(|port| port.name.as_str());
-        return Err(super::flow::unknown_tensor(name, ports.chain(flow.nodes.iter().map(|node| node.name.as_str()))));
-    }
+    // A name that is found nowhere may be a misspelling of one of the signature's.
+    let ports: Vec<&str> = base.inputs.iter().chain(&base.outputs).map(|port| port.name.as_str()).collect();
+    flow.tensors(&Vec::from_iter(plan.tensors()), &ports)?;
     connect(reader, flow, plan, options)
 }
 
@@ -225,10 +224,10 @@ fn is_bookkeeping(flow: &Flow, node: &Node) -> bool {
 
 /// Feeds the inputs, fetches the outputs, and drops everything else.
 fn connect(reader: &Reader, mut flow: Flow, plan: Plan, options: &ImportOptions) -> Result<Entry> {
-    flow.results = plan.outputs.iter().map(|port| flow.tensor(&port.tensor)).collect::<Result<_>>()?;
+    let mut edges = flow.tensors(&Vec::from_iter(plan.tensors()), &[])?;
+    flow.results = edges.split_off(plan.inputs.len());
     let (mut feeds, mut types, mut fed) = (Vec::new(), Vec::new(), FxHashSet::default());
-    for port in &plan.inputs {
-        let edge = flow.tensor(&port.tensor)?;
+    for (port, edge) in plan.inputs.iter().zip(edges) {
         ensure!(fed.insert(edge), "the tensor `{}` is given as an input twice", port.tensor);
         let asked = options
             .inputs

@@ -175,9 +175,9 @@ impl<'a> Loader<'a> {
             let path = node.inputs.get(1).and_then(|edge| strings(&flow.nodes[edge.node])?.pop());
             path.iter().for_each(|path| self.attach(path));
         }
-        let is_restore = |node: &Node| matches!(node.op.as_str(), "RestoreV2") && node.inputs.len() == 3;
-        let mut restored: Vec<Edge> = flow.nodes.iter().flat_map(|node| node.inputs.clone()).collect();
-        restored.retain(|edge| is_restore(&flow.nodes[edge.node]));
+        let is_restore = |node: &Node| node.op == "RestoreV2" && node.inputs.len() == 3;
+        let used = flow.nodes.iter().flat_map(|node| &node.inputs).copied();
+        let restored: Vec<Edge> = used.filter(|edge| is_restore(&flow.nodes[edge.node])).collect();
         let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| !restored.is_empty()) else { return Ok(()) };
         let mut lists = FxHashMap::default();
         let mut feeds = Vec::new();

@@ -142,7 +142,10 @@ struct Analysis<'a> {
 impl Analysis<'_> {
     fn place_all(&mut self) -> Result<()> {
         let (flow, count) = (self.flow, self.flow.nodes.len());
-        let (frames, frame_of) = self.frames()?;
+        let frames = self.frames()?;
+        let enters =
+            frames.iter().enumerate().flat_map(|(frame, enters)| enters.iter().map(move |&enter| (enter, frame)));
+        let frame_of: FxHashMap<usize, usize> = enters.collect();
         // A frame is one more item, which follows all its Enter nodes and precedes its Merge nodes.
         let dependencies = |item: usize| -> Vec<usize> {
             match flow.nodes.get(item) {
@@ -172,18 +175,17 @@ impl Analysis<'_> {
         }
     }
 
-    /// The Enter nodes of each frame, and the frame of each.
-    fn frames(&self) -> Result<(Vec<Vec<usize>>, FxHashMap<usize, usize>)> {
-        let (mut by_name, mut frame_of) = (FxHashMap::default(), FxHashMap::default());
+    /// The Enter nodes of each frame.
+    fn frames(&self) -> Result<Vec<Vec<usize>>> {
+        let mut by_name = FxHashMap::default();
         let mut frames: Vec<Vec<usize>> = Vec::new();
         for (index, node) in self.flow.nodes.iter().enumerate().filter(|(index, _)| self.roles[*index] == Role::Enter) {
             let name: String = node.attrs.get("frame_name").map_err(|error| error.at(&node.location()))?;
             let frame = *by_name.entry(name).or_insert(frames.len());
             frames.resize(frames.len().max(frame + 1), Vec::new());
             frames[frame].push(index);
-            frame_of.insert(index, frame);
         }
-        Ok((frames, frame_of))
+        Ok(frames)
     }
 
     fn new_construct(&mut self, kind: Kind, anchor: usize) -> usize {

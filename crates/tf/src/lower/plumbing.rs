@@ -37,7 +37,7 @@ pub(super) const RULES: &[Rule] = &[
     )
     .pure()
     .limits("is dropped"),
-    Rule::structural("StatefulPartitionedCall PartitionedCall LegacyCall", |cx, op| {
+    Rule::structural("StatefulPartitionedCall PartitionedCall LegacyCall BatchFunction", |cx, op| {
         call(cx, &op.get::<String>("f")?, &op.items)
     })
     .transparent()

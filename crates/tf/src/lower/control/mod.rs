@@ -4,9 +4,10 @@ mod carried;
 mod loops;
 
 use litesmith_core::{Builder, Item, Lowering, Regions, Rule, SourceOp};
-use litesmith_ir::{BlockId, DType, Result, Tensor, Value, ensure, error};
+use litesmith_ir::{BlockId, DType, Dim, Result, Tensor, Value, ensure, error};
 
 use super::plumbing::call;
+use crate::conventions::declared_dims;
 use carried::{Carried, Packed};
 
 const ONE_RANK: &str =
@@ -26,6 +27,14 @@ pub(super) const RULES: &[Rule] = &[
     })
     .transparent()
     .limits(ONE_RANK),
+    // What one branch gives in place of a value that only the other computes. Nothing reads it.
+    Rule::one("FakeParam", |b, op| {
+        let sizes = declared_dims(op.attrs, "shape").unwrap_or_default().into_iter().map(|dim| dim.size().unwrap_or(0));
+        let dtype = op.result_dtype(0)?;
+        ensure!(dtype.is_numeric(), "a stand-in of the type {dtype} is not supported");
+        let zero = b.zero(dtype);
+        b.broadcast_to(zero, &Vec::from_iter(sizes.map(Dim::from)))
+    }),
     Rule::one("ToBool", |b, op| truth(b, op.input(0)?)),
 ];
 
@@ -57,7 +66,7 @@ fn truth(b: &mut Builder, x: Value) -> Result<Value> {
     let dims = b.ty(x).dims.clone();
     match (b.dtype(x), dims) {
         (_, Some(dims)) if !dims.is_empty() => {
-            let count = b.dim_value(&litesmith_ir::Dim::product(&dims))?;
+            let count = b.dim_value(&Dim::product(&dims))?;
             b.greater(count, 0)
         }
         (DType::Bool, _) => b.reshape(x, &[]),
