@@ -8,7 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 from flatbuffer_model import ABSENT, Graph, Model, scales, table
 from flatbuffers import flexbuffers
-from harness import LiteRT, assert_agrees, convert, litesmith, operators, read_model, refusal, scratch
+from harness import LiteRT, assert_agrees, convert, interpret, litesmith, operators, read_model, refusal, scratch
 
 RNG = np.random.default_rng(0)
 RELU, TANH = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.TANH
@@ -26,21 +26,13 @@ def load(path):
     return LiteRT(path, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
 
 
-def run(path, inputs):
-    folder = scratch()
-    np.savez(folder / "in.npz", **{str(position): array for position, array in enumerate(inputs)})
-    done = litesmith("run", path, "--inputs", folder / "in.npz", "-o", folder / "out.npz")
-    assert done.returncode == 0, done.stderr
-    return list(np.load(folder / "out.npz").values())
-
-
 def check(source, *inputs, calls=1):
     """The rewritten model agrees with the source on LiteRT, call after call, and so does our interpreter."""
     rewritten = convert(source)
     old, new = load(source), load(rewritten)
     wanted = [old.run_by_position(*inputs) for _ in range(calls)]
     assert_agrees([new.run_by_position(*inputs) for _ in range(calls)], wanted)
-    assert_agrees(run(source, inputs), wanted[0])
+    assert_agrees(interpret(source, *inputs), wanted[0])
     return rewritten
 
 
@@ -94,7 +86,7 @@ def test_a_custom_operator_survives_and_cannot_be_run():
     assert (list(custom.customOptions), custom.inputs[1]) == ([1, 2], ABSENT)
     assert list(graph.tensors[custom.outputs[0]].shape) == [3]
     with pytest.raises(AssertionError, match="MyKernel"):
-        run(source, [floats(2)])
+        interpret(source, floats(2))
 
 
 def test_detections_keep_their_options():

@@ -185,15 +185,21 @@ pub(super) fn unpacked(bytes: &[u8], dtype: DType, index: usize) -> u8 {
 
 /// Multiplies float32 `values` by the factors from `start` on.
 fn multiply(values: &mut [u8], factors: &View, start: usize) {
-    // Few enough to stay in the nearest cache.
-    let mut buffer = [0; 16 << 10];
-    let length = buffer.len();
-    for (index, values) in values.chunks_mut(length).enumerate() {
-        let buffer = &mut buffer[..values.len()];
-        factors.copy(start + index * length / size_of::<f32>(), buffer);
-        for (value, factor) in values.as_chunks_mut().0.iter_mut().zip(buffer.as_chunks().0) {
-            *value = (f32::from_le_bytes(*value) * f32::from_le_bytes(*factor)).to_le_bytes();
-        }
+    let mut values = values.as_chunks_mut().0;
+    let scale = |value: &mut [u8; 4], factor: [u8; 4]| {
+        *value = (f32::from_le_bytes(*value) * f32::from_le_bytes(factor)).to_le_bytes();
+    };
+    let (repeats, factors) = factors.without_repeats();
+    let mut own = vec![[0; 4]; (start + values.len()).div_ceil(repeats) - start / repeats];
+    factors.copy(start / repeats, own.as_flattened_mut());
+    if repeats == 1 {
+        return values.iter_mut().zip(own).for_each(|(value, factor)| scale(value, factor));
+    }
+    let mut length = repeats - start % repeats;
+    for factor in own {
+        let (run, rest) = values.split_at_mut(length.min(values.len()));
+        run.iter_mut().for_each(|value| scale(value, factor));
+        (values, length) = (rest, repeats);
     }
 }
 

@@ -71,6 +71,13 @@ impl View {
         in_order.then(|| &self.bytes[(self.offset + range.start) * self.width..][..range.len() * self.width])
     }
 
+    /// How often each element comes in a row, and the sequence without those repeats.
+    pub fn without_repeats(&self) -> (usize, View) {
+        let mut axes = merged(&self.axes);
+        let repeats = axes.pop_if(|last| last.stride == 0).map_or(1, |last| last.size);
+        (repeats, View { axes, ..self.clone() })
+    }
+
     /// The length of the shortest ranges that can be copied at full speed.
     pub fn grain(&self) -> usize {
         let axes = merged(&self.axes);

@@ -105,6 +105,9 @@ impl Output {
     /// Fills an empty file, on all cores. `progress` is called with the size of each piece that is done; the sizes add
     /// up to [`Output::size`].
     pub fn write(&self, file: &File, progress: &(dyn Fn(u64) + Sync)) -> Result<()> {
+        // Room that is reserved at once fills twice as fast. Where that fails, the writes say what is wrong, if anything.
+        #[cfg(target_os = "linux")]
+        rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, self.size()).ok();
         stream::write(self, &|position, bytes| {
             stream::write_at(file, position, bytes).map_err(|cause| error!("the output can't be written: {cause}"))?;
             progress(bytes.len() as u64);
