@@ -59,7 +59,9 @@ def operators(path):
     """How many of each operator a .tflite has, in all its subgraphs."""
     model = read_model(path)
     names = [
-        code.customCode.decode() if code.customCode else OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
+        code.customCode.decode()
+        if code.customCode
+        else OPERATOR_NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)]
         for code in model.operatorCodes or []
     ]
     return Counter(names[op.opcodeIndex] for graph in model.subgraphs for op in graph.operators or [])

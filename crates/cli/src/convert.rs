@@ -27,7 +27,7 @@ pub struct Args {
     /// Say why each fusion that came close was declined
     #[arg(long)]
     explain: bool,
-    /// Run the source and the result on seeded inputs, and write the result only if they agree
+    /// Run the source and the result on seeded or calibration inputs, and write the result only if they agree
     #[arg(long)]
     verify: bool,
     /// Save the precision that each op got as a recipe, so that a later build needs no search

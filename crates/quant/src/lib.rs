@@ -22,6 +22,8 @@ mod search;
 mod sets;
 mod weights;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use calibration::{Sample, Samples, Statistics};
 pub use learned::Learned;
 use litesmith_ir::{DType, Module, OpId};
@@ -48,6 +50,12 @@ pub struct Options<'a> {
     pub progress: Progress<'a>,
 }
 
+impl Options<'_> {
+    fn searches(&self) -> bool {
+        self.min_cosine > 0.0 && !self.full_integer
+    }
+}
+
 /// What the quantizer has to know of the runtime.
 pub struct Target<'a> {
     pub per_channel_dense: bool,
@@ -60,4 +68,8 @@ pub struct Target<'a> {
     pub runs: &'a (dyn Fn(&Module, OpId) -> bool + Sync),
     /// The name of the operator that an op is written as.
     pub operator: &'a (dyn Fn(&Module, OpId) -> String + Sync),
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,7 @@
 //! Compares quantized modules with the float one, on the samples that calibration kept.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use litesmith_core::cost;
 use litesmith_interp::quantized::{expressed, stored_as};
@@ -11,12 +12,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::kinds::{is_float, visible_ops};
 use crate::ranges::Histogram;
-use crate::{OutputError, Progress, Sample};
+use crate::{OutputError, Progress, Sample, locked};
 
 /// The multiply-adds that one comparison of whole models, and one round of measuring each op's harm, may take. Budgets
 /// are not times, so that the result is the same on any machine.
 const COMPARISON_BUDGET: f64 = 3.5e10;
-const HARM_BUDGET: f64 = 4e11;
+const HARM_BUDGET: f64 = 1.5e11;
 const LEAST_SAMPLES: usize = 4;
 
 /// The float module, with its answers.
@@ -31,29 +32,30 @@ pub(crate) struct Baseline {
 type Histograms = FxHashMap<Value, Histogram>;
 
 impl Baseline {
-    /// Also counts the values of each float tensor.
-    pub fn new(module: &Module, mut samples: Vec<Sample>) -> Result<(Baseline, Histograms)> {
+    /// Also counts the values of each float tensor. A search needs more samples than a report, but the same ones are
+    /// counted, so that a recipe can repeat its result.
+    pub fn new(module: &Module, mut samples: Vec<Sample>, is_for_search: bool) -> Result<(Baseline, Histograms)> {
         let program = Arc::new(Program::new(module)?);
-        let multiply_adds = samples.first().map_or(Ok(0.0), |sample| work(module, &program, sample))?.max(1.0);
-        samples.truncate(((COMPARISON_BUDGET / multiply_adds) as usize).max(LEAST_SAMPLES));
-        let run_share = |samples: &[Sample]| {
-            let mut histograms = Histograms::default();
-            let mut count = |value, x: &Tensor| {
-                is_float(module, value).then(|| histograms.entry(value).or_default().add(x.as_slice())).unwrap_or(())
-            };
-            let outputs = samples
-                .iter()
-                .map(|s| Interpreter::new(program.clone()).observe(&s.signature, s.inputs.clone(), &mut count));
-            Ok((outputs.collect::<Result<Vec<_>>>()?, histograms))
+        let histograms = Mutex::new(Histograms::default());
+        let work = AtomicU64::new(0);
+        let run = |sample: &Sample, is_counted: bool| {
+            Interpreter::new(program.clone()).observe(&sample.signature, sample.inputs.clone(), &mut |value, x| {
+                work.fetch_add(work_for(module, value, x), Ordering::Relaxed);
+                if is_counted && is_float(module, value) {
+                    let histogram = Histogram::of(x.as_slice());
+                    locked(&histograms).entry(value).or_default().merge(&histogram);
+                }
+            })
         };
-        let share = samples.len().div_ceil(rayon::current_num_threads()).max(1);
-        let (mut outputs, mut histograms) = (Vec::new(), Histograms::default());
-        for (some_outputs, some_histograms) in samples.par_chunks(share).map(run_share).collect::<Result<Vec<_>>>()? {
-            outputs.extend(some_outputs);
-            some_histograms
-                .iter()
-                .for_each(|(&value, histogram)| histograms.entry(value).or_default().merge(histogram));
-        }
+        let first = samples.len().min(LEAST_SAMPLES);
+        let mut outputs = samples[..first].par_iter().map(|sample| run(sample, true)).collect::<Result<Vec<_>>>()?;
+        let multiply_adds = (work.load(Ordering::Relaxed) as f64 / first.max(1) as f64).max(1.0);
+        let affordable = |budget: f64| ((budget / multiply_adds) as usize).max(first);
+        let counted = affordable(COMPARISON_BUDGET / 4.0);
+        samples.truncate(if is_for_search { affordable(COMPARISON_BUDGET) } else { counted });
+        let others = samples.par_iter().enumerate().skip(first).map(|(index, sample)| run(sample, index < counted));
+        outputs.extend(others.collect::<Result<Vec<_>>>()?);
+        let histograms = std::mem::take(&mut *locked(&histograms));
         Ok((Baseline { program, samples, outputs, multiply_adds }, histograms))
     }
 
@@ -62,8 +64,7 @@ impl Baseline {
     }
 
     /// The error of each numeric output of a module that takes and gives what the float one does.
-    pub fn compare(&self, module: &Module) -> Result<Vec<OutputError>> {
-        let program = Arc::new(Program::new(module)?);
+    pub fn compare(&self, Trial { module, program }: &Trial) -> Result<Vec<OutputError>> {
         let run = |s: &Sample| Interpreter::new(program.clone()).run(&s.signature, s.inputs.clone());
         let outputs = self.samples.par_iter().map(run).collect::<Result<Vec<_>>>()?;
         let mut errors = Vec::new();
@@ -89,22 +90,21 @@ impl Baseline {
     }
 
     /// The relative error of each of `ops` by itself: given the float model's values, rounded.
-    pub fn own_errors(&self, float: &Module, quantized: &Module, ops: &[OpId]) -> Result<Vec<f64>> {
+    pub fn own_errors(&self, float: &Module, trial: &Trial, ops: &[OpId]) -> Result<Vec<f64>> {
         let Some(sample) = self.samples.first() else { return Ok(vec![0.0; ops.len()]) };
-        let isolated = self.isolate(quantized, &Arc::new(Program::new(quantized)?), sample)?;
+        let isolated = self.isolate(trial, sample)?;
         Ok(ops.iter().map(|&op| isolated.error(float.result(op))).collect())
     }
 
     /// How much quantizing each of `ops`, and nothing else, takes off the cosine of the worst output.
-    pub fn harms(&self, float: &Module, quantized: &Module, ops: &[OpId], progress: Progress) -> Result<Vec<f64>> {
-        let program = Arc::new(Program::new(quantized)?);
+    pub fn harms(&self, float: &Module, trial: &Trial, ops: &[OpId], progress: Progress) -> Result<Vec<f64>> {
         // The ops before the one in question need not run again, which saves half.
         let count =
             ((2.0 * HARM_BUDGET / self.multiply_adds / ops.len() as f64) as usize).clamp(1, 8).min(self.samples.len());
         let order: FxHashMap<OpId, usize> = visible_ops(float).into_iter().zip(0..).collect();
         let mut harms = vec![0.0; ops.len()];
         for (index, (sample, wanted)) in self.samples.iter().zip(&self.outputs).take(count).enumerate() {
-            let isolated = self.isolate(quantized, &program, sample)?;
+            let isolated = self.isolate(trial, sample)?;
             let harm = |interpreter: &mut Interpreter, &op: &OpId| {
                 if float.results(op).iter().all(|&result| isolated.error(result) == 0.0) {
                     return 0.0;
@@ -124,7 +124,7 @@ impl Baseline {
         Ok(harms)
     }
 
-    fn isolate<'a>(&self, quantized: &'a Module, program: &Arc<Program>, sample: &Sample) -> Result<Isolated<'a>> {
+    fn isolate<'a>(&self, Trial { module: quantized, program }: &'a Trial, sample: &Sample) -> Result<Isolated<'a>> {
         let mut exact = FxHashMap::default();
         let mut keep_first = |value, x: &Tensor| _ = exact.entry(value).or_insert_with(|| x.clone());
         Interpreter::new(self.program.clone()).observe(&sample.signature, sample.inputs.clone(), &mut keep_first)?;
@@ -134,17 +134,24 @@ impl Baseline {
     }
 }
 
-/// The multiply-adds of one call, with an allowance for the ops that have none.
-fn work(module: &Module, program: &Arc<Program>, sample: &Sample) -> Result<f64> {
-    const PER_ELEMENT: f64 = 20.0;
-    let mut total = 0.0;
-    Interpreter::new(program.clone()).observe(&sample.signature, sample.inputs.clone(), &mut |value, x| {
-        let nominal_count = (cost::bytes(module.ty(value)) / x.dtype().size().max(1) as u64).max(1);
-        let depth =
-            module.producer(value).map_or(0, |op| cost::multiply_adds(module, op)) as f64 / nominal_count as f64;
-        total += x.len() as f64 * (depth + PER_ELEMENT);
-    })?;
-    Ok(total)
+/// The multiply-adds that went into a tensor, with an allowance for the ops that have none.
+fn work_for(module: &Module, value: Value, x: &Tensor) -> u64 {
+    const PER_ELEMENT: u64 = 20;
+    let nominal_count = (cost::bytes(module.ty(value)) / x.dtype().size().max(1) as u64).max(1);
+    let depth = module.producer(value).map_or(0, |op| cost::multiply_adds(module, op)) / nominal_count;
+    x.len() as u64 * (depth + PER_ELEMENT)
+}
+
+/// A quantized module that is ready to run.
+pub(crate) struct Trial {
+    module: Module,
+    program: Arc<Program>,
+}
+
+impl Trial {
+    pub fn new(module: Module) -> Result<Trial> {
+        Ok(Trial { program: Arc::new(Program::new(&module)?), module })
+    }
 }
 
 /// Runs a quantized module so that no error spreads: each result is noted, and replaced by the float model's.

@@ -9,7 +9,7 @@ use crate::calibration::Channels;
 use crate::equalize::Equalizer;
 use crate::kinds::{Kind, Layer, float_constant, float_ops, is_float, kind, table, visible_ops};
 use crate::learned::stated_scales;
-use crate::measure::Baseline;
+use crate::measure::{Baseline, Trial};
 use crate::names::Names;
 use crate::plan::{Plan, Reason, weight_count};
 use crate::ranges::Range;
@@ -55,7 +55,7 @@ pub fn quantize(module: Module, options: &Options, log: &mut Log) -> Result<(Mod
         .map(|statistics| quantizer.choose_ranges(statistics.kept().cloned().collect(), &plan))
         .transpose()?;
     plan = quantizer.feasible(plan)?;
-    if let Some(baseline) = baseline.as_ref().filter(|_| options.min_cosine > 0.0 && !options.full_integer) {
+    if let Some(baseline) = baseline.as_ref().filter(|_| options.searches()) {
         plan = search(&quantizer, baseline, quantizer.without_idle_islands(plan))?;
     }
     let quantized = apply(&quantizer, &plan, options.io_type)?;
@@ -98,6 +98,10 @@ impl<'a> Quantizer<'a> {
         })
     }
 
+    pub fn trial(&self, plan: &Plan) -> Result<Trial> {
+        Trial::new(apply(self, plan, DType::F32)?)
+    }
+
     pub fn operator(&self, op: OpId) -> String {
         (self.options.target.operator)(&self.module, op)
     }
@@ -133,7 +137,7 @@ impl<'a> Quantizer<'a> {
 
     fn choose_ranges(&mut self, samples: Vec<crate::Sample>, plan: &Plan) -> Result<Baseline> {
         let module = &self.module;
-        let (baseline, histograms) = Baseline::new(module, samples)?;
+        let (baseline, histograms) = Baseline::new(module, samples, self.options.searches())?;
         let seen =
             self.channels.iter().map(|(&value, channels)| (value, Range::of(&<[f32; 2]>::from(channels.extremes()))));
         self.ranges = seen.collect();

@@ -42,17 +42,19 @@ impl Default for Histogram {
 
 impl Histogram {
     /// Counts an even share of the values, and those that are far out however rare they are.
-    pub fn add(&mut self, values: &[f32]) {
+    pub fn of(values: &[f32]) -> Histogram {
+        let mut histogram = Histogram::default();
         // A prime step does not fall into line with the channels.
         let step = [1, 7, 31, 127].into_iter().find(|step| values.len() / step <= COUNTED).unwrap_or(509);
         let common =
             values.iter().step_by(step).filter(|x| x.is_finite()).fold(0f32, |most, x| most.max(x.abs())) / 2.0;
         let mut count = |x: f32, weight: usize| {
-            let bin = &mut self.counts[(x.to_bits() >> SHIFT) as usize];
+            let bin = &mut histogram.counts[(x.to_bits() >> SHIFT) as usize];
             *bin = bin.saturating_add(weight as u32);
         };
         values.iter().step_by(step).filter(|x| x.abs() <= common).for_each(|&x| count(x, step));
         values.iter().filter(|x| x.abs() > common && x.is_finite()).for_each(|&x| count(x, 1));
+        histogram
     }
 
     pub fn merge(&mut self, other: &Histogram) {
@@ -105,8 +107,7 @@ mod tests {
     use super::*;
 
     fn best(values: &[f32]) -> Range {
-        let mut histogram = Histogram::default();
-        histogram.add(values);
+        let histogram = Histogram::of(values);
         assert!(histogram.bounds().high >= Range::of(values).high);
         histogram.best_range(Range::of(values))
     }

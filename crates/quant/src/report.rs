@@ -1,9 +1,8 @@
 //! What a quantization cost, and what it left alone.
 
 use litesmith_core::cost;
-use litesmith_ir::{CoreOp, DType, OpId, Result};
+use litesmith_ir::{CoreOp, OpId, Result};
 
-use crate::apply::apply;
 use crate::measure::Baseline;
 use crate::plan::{Plan, Reason};
 use crate::quantizer::Quantizer;
@@ -75,8 +74,9 @@ impl Report {
         let (module, asked) = (&quantizer.module, quantizer.options.precision);
         let name = |op| quantizer.names.op(module, op).to_owned();
         let ops = || quantizer.ops.iter().copied().filter(|&op| module.core_op(op) != Some(&CoreOp::Shape));
-        let work =
-            |ops: &mut dyn Iterator<Item = OpId>| ops.map(|op| cost::multiply_adds(module, op) as f64).sum::<f64>();
+        let work = |ops: &mut dyn Iterator<Item = OpId>| {
+            ops.map(|op| cost::multiply_adds(module, op) as f64).fold(0.0, |sum, work| sum + work)
+        };
         let kept = |op| {
             let reason = plan.reason(op).filter(|_| plan.precision(op) != asked)?;
             let harm = if let Reason::Harm(harm) = reason { Some(harm) } else { None };
@@ -98,7 +98,7 @@ impl Report {
             ..Report::default()
         };
         let Some(baseline) = baseline else { return Ok(report) };
-        let quantized = apply(quantizer, plan, DType::F32)?;
+        let quantized = quantizer.trial(plan)?;
         (report.samples, report.outputs) = (baseline.sample_count(), baseline.compare(&quantized)?);
         let changed: Vec<OpId> =
             ops().filter(|&op| plan.precision(op) != Precision::Float && !module.results(op).is_empty()).collect();

@@ -1,9 +1,8 @@
 //! Keeps as few ops as it can in higher precision, so that the model meets its aim.
 
 use litesmith_core::cost;
-use litesmith_ir::{DType, OpId, Result};
+use litesmith_ir::{OpId, Result};
 
-use crate::apply::apply;
 use crate::measure::Baseline;
 use crate::plan::{Plan, Reason};
 use crate::quantizer::Quantizer;
@@ -22,9 +21,8 @@ pub(crate) fn least_cosine(errors: &[OutputError]) -> f64 {
 pub(crate) fn search(quantizer: &Quantizer, baseline: &Baseline, mut plan: Plan) -> Result<Plan> {
     let (module, options) = (&quantizer.module, quantizer.options);
     let aim = 1.0 - (1.0 - options.min_cosine) * MARGIN;
-    let is_enough = |plan: &Plan| -> Result<bool> {
-        Ok(least_cosine(&baseline.compare(&apply(quantizer, plan, DType::F32)?)?) >= aim)
-    };
+    let is_enough =
+        |plan: &Plan| -> Result<bool> { Ok(least_cosine(&baseline.compare(&quantizer.trial(plan)?)?) >= aim) };
     let stages: [fn(Precision) -> bool; 2] =
         [|precision| precision.activations().is_some(), |precision| precision != Precision::Float];
     for is_in_stage in stages {
@@ -33,7 +31,7 @@ pub(crate) fn search(quantizer: &Quantizer, baseline: &Baseline, mut plan: Plan)
         if ops.is_empty() || is_enough(&plan)? {
             break;
         }
-        let harms = baseline.harms(module, &apply(quantizer, &plan, DType::F32)?, &ops, options.progress)?;
+        let harms = baseline.harms(module, &quantizer.trial(&plan)?, &ops, options.progress)?;
         let ranked = ranked(quantizer, ops, harms);
         let moving_up = |count: usize| {
             let mut trial = plan.clone();

@@ -8,8 +8,11 @@ mod twins;
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use litesmith_ir::{BlockId, Diagnostic, Effect, Function, Module, OpId, OpKind, Result, Value, ensure, error};
+use litesmith_ir::{
+    BlockId, Diagnostic, Effect, Function, Location, Module, OpId, OpKind, Result, Value, ensure, error,
+};
 pub use rule::{Dialect, Item, Rule, SourceOp};
 use rule::{Effects, is_consequence};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -152,12 +155,24 @@ impl<'a> Lowering<'a> {
     }
 
     fn bind(&mut self, value: Value, item: Item) {
-        if let (Item::Tensor(lowered), Some(name)) = (&item, self.source.name(value))
-            && self.name(*lowered).is_none()
+        if let Item::Tensor(lowered) = item
+            && self.name(lowered).is_none()
+            && let Some(name) = self.source_name(value)
         {
-            self.builder.set_name(*lowered, name.clone());
+            self.builder.set_name(lowered, name);
         }
         self.items[value.index()] = Some(item);
+    }
+
+    /// A result without a name of its own goes by that of its node, as in TensorFlow.
+    fn source_name(&self, value: Value) -> Option<Arc<str>> {
+        let source = self.source;
+        source.name(value).cloned().or_else(|| {
+            let op = source.producer(value).filter(|&op| source.source_op(op).is_some())?;
+            let Location::Node { name, .. } = source.location(op) else { return None };
+            let index = source.results(op).binary_search(&value).ok()?;
+            Some(if index == 0 { name.clone() } else { format!("{name}:{index}").into() })
+        })
     }
 
     /// The dialect of a source op, its name within that, and its rule.

@@ -167,6 +167,7 @@ impl<'a> Request<'a> {
             errors.into_iter().map(|error| error.help("choose another mode of quantization, or a newer runtime")),
         )?;
         let weight_bytes = cost::weight_bytes(&module);
-        Ok((module, QuantizationReport { report, weight_bytes }))
+        let samples = statistics.iter().flat_map(|statistics| statistics.kept().cloned()).collect();
+        Ok((module, QuantizationReport { report, weight_bytes, samples }))
     }
 }

@@ -3,7 +3,7 @@ use std::fmt;
 use std::path::Path;
 
 use litesmith_formats::Output;
-use litesmith_quant::{KeptOp, Report};
+use litesmith_quant::{KeptOp, Report, Sample};
 
 use crate::Result;
 
@@ -11,7 +11,9 @@ use crate::Result;
 #[derive(Clone, Debug)]
 pub struct QuantizationReport {
     pub(super) report: Report,
-    pub(crate) weight_bytes: u64,
+    pub(super) weight_bytes: u64,
+    /// Some of the calibration data. Made-up inputs would fall outside the ranges.
+    pub(crate) samples: Vec<Sample>,
 }
 
 impl QuantizationReport {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use litesmith_core::Log;
 use litesmith_ir::Module;
+use litesmith_quant::Sample;
 use serde::Serialize;
 
 use crate::{Conversion, Model, Result, TensorInfo, format};
@@ -73,17 +74,18 @@ impl Verification {
 impl Model {
     /// Runs this model and `converted` on litesmith's own kernels, and compares each signature that both have.
     pub fn verify(&self, converted: &Model, options: &VerifyOptions) -> Result<Verification> {
-        self.verify_module(converted.lowered(&mut Log::default())?, options)
+        self.verify_module(converted.lowered(&mut Log::default())?, &[], options)
     }
 
-    /// As [`Model::verify`], with the bytes that `conversion` writes.
+    /// As [`Model::verify`], with the bytes that `conversion` writes, and its calibration data if it had some.
     pub fn verify_conversion(&self, conversion: &Conversion, options: &VerifyOptions) -> Result<Verification> {
         let log = &mut Log::default();
         let file = litesmith_tflite::import(conversion.to_bytes()?.into(), log)?;
-        self.verify_module(format::lower(&file, log)?, options)
+        let samples = conversion.quantization().map_or(&[][..], |report| &report.samples);
+        self.verify_module(format::lower(&file, log)?, samples, options)
     }
 
-    fn verify_module(&self, converted: Module, options: &VerifyOptions) -> Result<Verification> {
-        Ok(pair::verify(self.lowered(&mut Log::default())?, converted, options)?)
+    fn verify_module(&self, converted: Module, samples: &[Sample], options: &VerifyOptions) -> Result<Verification> {
+        Ok(pair::verify(self.lowered(&mut Log::default())?, converted, samples, options)?)
     }
 }

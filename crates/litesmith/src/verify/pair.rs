@@ -6,6 +6,7 @@ use litesmith_formats::read_arrays;
 use litesmith_interp::quantized::{expressed, stored_as};
 use litesmith_interp::{Interpreter, Observer, Program};
 use litesmith_ir::{CoreOp, Diagnostic, Module, Result, Signature, Tensor, Type, Value, ensure, error};
+use litesmith_quant::Sample;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::difference::{Difference, Standard, difference};
@@ -16,7 +17,12 @@ use crate::{TensorInfo, inputs, interface};
 /// How many made-up calls each signature gets.
 const CALLS: usize = 2;
 
-pub(super) fn verify(source: Module, converted: Module, options: &VerifyOptions) -> Result<Verification> {
+pub(super) fn verify(
+    source: Module,
+    converted: Module,
+    samples: &[Sample],
+    options: &VerifyOptions,
+) -> Result<Verification> {
     let is_quantized = quantized_values(&converted) > 0 && quantized_values(&source) < quantized_values(&converted);
     let standard =
         if is_quantized { Standard::MinCosine(options.min_cosine) } else { Standard::Tolerance(options.tolerance) };
@@ -25,7 +31,7 @@ pub(super) fn verify(source: Module, converted: Module, options: &VerifyOptions)
     let mut pair = Pair { source: Side::new(source)?, converted: Side::new(converted)?, random, standard };
     let calls = match &options.inputs {
         Some(path) => pair.given_calls(&entries, path)?,
-        None => entries.iter().map(|entry| pair.made_up_calls(entry)).collect::<Result<Vec<_>>>()?.concat(),
+        None => entries.iter().map(|entry| pair.calls(entry, samples)).collect::<Result<Vec<_>>>()?.concat(),
     };
 
     let mut verification = Verification { agrees: true, is_quantized, calls: Vec::new(), first_departure: None };
@@ -142,6 +148,12 @@ impl Pair {
         if fitting.is_empty() { failures } else { fitting }.into_iter().collect()
     }
 
+    fn calls<'a>(&mut self, entry: &'a Entry, samples: &[Sample]) -> Result<Vec<Call<'a>>> {
+        let own = samples.iter().filter(|sample| sample.signature == entry.source.key).take(CALLS);
+        let calls: Vec<Call> = own.map(|sample| Call { entry, inputs: sample.inputs.clone() }).collect();
+        if calls.is_empty() { self.made_up_calls(entry) } else { Ok(calls) }
+    }
+
     /// Calls with different sizes in the open dimensions, among those that the source accepts.
     fn made_up_calls<'a>(&mut self, entry: &'a Entry) -> Result<Vec<Call<'a>>> {
         let (source, converted) = (&self.source.module, &self.converted.module);
@@ -153,6 +165,7 @@ impl Pair {
         for (&argument, &position) in converted.arguments(converted.entry(&entry.converted)?).iter().zip(&entry.inputs)
         {
             inputs[position].0.dims = converted.ty(argument).dims.clone().or(inputs[position].0.dims.take());
+            samples::quantized_range(converted, argument).into_iter().for_each(|range| inputs[position].1 = range);
         }
         let (rng, mut calls, mut first_error) = (&mut fastrand::Rng::with_seed(0), Vec::new(), None);
         for sizes in samples::sizes_to_try(inputs.iter().map(|(ty, _)| ty)) {

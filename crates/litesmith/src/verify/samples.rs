@@ -1,6 +1,6 @@
 //! Seeded inputs that suit a model.
 
-use litesmith_ir::{CoreOp, DType, Dim, Module, Result, Tensor, Type, Value, bail, error};
+use litesmith_ir::{CoreOp, DType, Dim, Module, Result, Tensor, Type, Use, Value, bail, error};
 use litesmith_tensor::{Complex64, Number, element_count};
 use rustc_hash::FxHashSet;
 
@@ -11,6 +11,8 @@ const MAX_ELEMENTS: usize = 1 << 28;
 pub(super) enum Domain {
     /// Normally distributed floats, or any booleans.
     Any,
+    /// Floats that are spread around the middle of an interval.
+    Within(f64, f64),
     /// Integers from 0 up to this, exclusive.
     Below(i64),
     /// Ones, then some zeros, along the last axis.
@@ -56,6 +58,22 @@ pub(super) fn domain(module: &Module, input: Value, name: &str) -> Domain {
         (None, Some(_)) => Domain::Among(Tensor::from_i64s(ty.dtype(), [2], &[1, 2])),
         (None, None) => Domain::Any,
     }
+}
+
+/// The numbers that an input can stand for, if it is quantized or its first use quantizes it.
+pub(super) fn quantized_range(module: &Module, input: Value) -> Option<Domain> {
+    let next = |&value: &Value| {
+        let passes = |used: &&Use| {
+            module.core_op(used.op).is_some_and(|op| *op == CoreOp::Quantize || keeps_values(op, used.index))
+        };
+        module.uses(value).iter().find(passes).map(|used| module.result(used.op))
+    };
+    let quantization =
+        std::iter::successors(Some(input), next).find_map(|value| module.ty(value).element.quantization())?;
+    let (least, greatest) =
+        quantization.storage.integer_range().filter(|_| module.ty(input).element.expressed().is_float())?;
+    let (scale, zero_point) = (f64::from(*quantization.scales.first()?), *quantization.zero_points.first()? as f64);
+    Some(Domain::Within((least as f64 - zero_point) * scale, (greatest as f64 - zero_point) * scale))
 }
 
 /// Whether this operand's values reach the results, as an index is passed on or wrapped around.
@@ -104,6 +122,7 @@ pub(super) fn sample(ty: &Type, domain: &Domain, sizes: (usize, usize), rng: &mu
     let normal =
         |rng: &mut fastrand::Rng| (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
     let mut number = |index: usize| match domain {
+        Domain::Within(low, high) => Number::Float(low + (high - low) * (rng.f64() + rng.f64()) / 2.0),
         Domain::Below(bound) => Number::Int(rng.i64(0..*bound).into()),
         Domain::Mask => Number::Int((index % row < row - (index / row % 3).min(row / 2)).into()),
         _ if dtype == DType::Bool => Number::Int(rng.bool().into()),

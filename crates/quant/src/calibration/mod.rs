@@ -103,7 +103,7 @@ impl Statistics {
         self
     }
 
-    pub(crate) fn kept(&self) -> impl Iterator<Item = &Sample> {
+    pub fn kept(&self) -> impl Iterator<Item = &Sample> {
         self.kept.iter().map(|(_, sample)| sample)
     }
 

@@ -3,15 +3,15 @@
 mod blocks;
 mod grid;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use blocks::in_blocks;
 use litesmith_ir::{Constant, DType, Element, Granularity, Quantization, Result, Tensor};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::Learned;
 use crate::kinds::Layer;
+use crate::{Learned, locked};
 
 /// Stored integers, and what they stand for.
 #[derive(Clone)]
@@ -40,10 +40,6 @@ pub(crate) struct Weights<'a> {
     learned: &'a Learned,
     profiles: Mutex<FxHashMap<Constant, Arc<Profile>>>,
     rounded: Mutex<FxHashMap<Request, Quantized>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 /// To the nearest integer, for magnitudes below 2^22. Unlike `f32::round`, this vectorizes on any processor.
