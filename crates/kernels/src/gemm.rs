@@ -83,8 +83,13 @@ pub(crate) fn for_bands(out: &mut [f32], width: usize, work: &(dyn Fn(usize, &mu
     /// The rows that the product's inner loop takes at once, and the most that it takes from the cache.
     const TILE: usize = 6;
     const BLOCK: usize = 66;
+    /// From this width on, the product of one band shares out its columns evenly by itself.
+    const WIDE: usize = 256;
     if let Some(rows) = out.len().checked_div(width).filter(|&rows| rows > 0) {
-        let band = rows.div_ceil(rows.div_ceil(BLOCK)).next_multiple_of(TILE);
+        let fewest = rows.div_ceil(BLOCK);
+        let threads = if fewest == 1 && width >= WIDE { 1 } else { rayon::current_num_threads() };
+        let bands = fewest.next_multiple_of(threads).min(rows / (4 * TILE)).max(fewest);
+        let band = rows.div_ceil(bands).next_multiple_of(TILE);
         for_chunks(out, band * width, &|index, out| work(index * band, out));
     }
 }
