@@ -201,7 +201,10 @@ def test_batched_products(bench, dtype):
         options = table("BatchMatMulOptions", adjX=transposed, adjY=transposed, asymmetricQuantizeInputs=True)
         given, result = (None, None) if dtype == "float32" else (bench.affine(dtype, 1), bench.affine(dtype, 6))
         other = "int8" if dtype == "float32" else dtype
-        operands = [bench.input([3, 40, 40], dtype, given), bench.input([1, 40, 40], other, scales(1 / np.iinfo(other).max))]
+        operands = [
+            bench.input([3, 40, 40], dtype, given),
+            bench.input([1, 40, 40], other, scales(1 / np.iinfo(other).max)),
+        ]
         bench.add("BATCH_MATMUL", operands, dtype, result, options)
     bench.check()
 

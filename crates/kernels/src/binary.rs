@@ -9,12 +9,11 @@ pub type Loop<T> = fn(&[f32], &[f32], &mut [T]);
 /// Repeated operands are laid out in blocks of this many elements, which stay in the nearest cache.
 const BLOCK: usize = 1024;
 
-/// Calls `work(position, a, b, out)` on each block, in parallel.
-fn for_blocks<T: Send>(
-    [a, b]: [&Spread<f32>; 2],
-    out: &mut [T],
-    work: &(dyn Fn(usize, &[f32], &[f32], &mut [T]) + Sync),
-) {
+/// Takes a block's position, its two operands, and its part of the result.
+type BlockWork<'a, T> = &'a (dyn Fn(usize, &[f32], &[f32], &mut [T]) + Sync);
+
+/// Works on all blocks in parallel.
+fn for_blocks<T: Send>([a, b]: [&Spread<f32>; 2], out: &mut [T], work: BlockWork<T>) {
     for_chunks(out, GRAIN, &|index, out| {
         let (mut left, mut right) = ([0.0; BLOCK], [0.0; BLOCK]);
         for (start, out) in (index * GRAIN..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {

@@ -48,7 +48,7 @@ impl QuantizedOp {
             return Ok(vec![result]);
         }
         if let (CoreOp::Gather { axis: 0, batch_dims: 0 }, [table, indices], [Element::Data(dtype)], Some(scales)) =
-            (&self.op, inputs, self.results.as_slice(), self.operands[0].quantization())
+            (&self.op, inputs, self.results.as_slice(), self.operands.first().and_then(Element::quantization))
         {
             return Ok(vec![affine::dequantize_rows(table, scales, indices)?.cast(*dtype)]);
         }
