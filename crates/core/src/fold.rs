@@ -55,6 +55,10 @@ fn deferred(
         |index| ints(index)?.iter().map(|&axis| normalize_axis(axis, x.shape().len()).ok()).collect::<Option<Vec<_>>>();
     let result = match op {
         CoreOp::Reshape | CoreOp::Squeeze { .. } | CoreOp::ExpandDims => x.reshaped(shape),
+        CoreOp::Shape => {
+            let sizes: Option<Vec<i32>> = x.shape().iter().map(|&size| size.try_into().ok()).collect();
+            Tensor::vector(sizes?).into()
+        }
         CoreOp::Transpose => x.permuted(&axes(1)?),
         CoreOp::Slice => x.sliced(&ints(1)?.iter().map(|&start| start as usize).collect::<Vec<_>>(), shape),
         CoreOp::StridedSlice { .. } => {
@@ -104,4 +108,20 @@ fn scaled(weights: &Constant, factors: &Constant) -> Option<Constant> {
     }
     let factors = factors.values().ok()?.reshaped([factors.len()]).broadcast_to(&[size]);
     Some(weights.scaled(axis, factors.as_slice()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Builder;
+
+    #[test]
+    fn the_shape_of_weights_is_known_without_reading_them() {
+        let wrong_checksum = Some((1, "the weights".to_owned()));
+        let unreadable = Constant::stored(DType::U8, vec![64, 32], vec![0; 2048].into(), wrong_checksum).unwrap();
+        let mut b = Builder::new(Module::default());
+        let weights = b.constant(unreadable);
+        let shape = b.shape_of(weights).unwrap();
+        assert_eq!(b.known_ints(shape), Some(vec![64, 32]));
+    }
 }
