@@ -12,7 +12,6 @@ import argparse
 import contextlib
 import io
 import json
-import multiprocessing
 import os
 import re
 import subprocess
@@ -106,16 +105,12 @@ def consume(consumer: str, model: Path) -> None:
 
 
 def consume_all(consumer: str, folder: Path) -> None:
-    """Runs in the consumer's environment. A model may abort a runtime, so that gets a process for each."""
+    """Runs in the consumer's environment, on the models that have not been tried."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     for model in sorted(folder.glob("*.tflite")):
-        if consumer == "gpu":
+        if not model.with_suffix(".json").exists():
+            model.with_suffix(".json").write_text(json.dumps({"error": "the consumer aborted"}))
             consume(consumer, model)
-            continue
-        __import__("tflite_micro.python.tflite_micro.runtime" if consumer == "micro" else "tflite_runtime.interpreter")
-        child = multiprocessing.get_context("fork").Process(target=consume, args=(consumer, model))
-        child.start()
-        child.join()
 
 
 def environment(consumer: str) -> Path:
@@ -159,8 +154,6 @@ def agrees(got: np.ndarray, want: np.ndarray, tolerance: float) -> bool:
 def verdict(job: Job, model: Path, messages: str) -> tuple[str, str]:
     if not model.exists():
         return "refused", " ".join(messages.split())
-    if not model.with_suffix(".json").exists():
-        return "rejected", "the runtime aborted"
     answer = json.loads(model.with_suffix(".json").read_text())
     if "error" in answer:
         return "rejected", answer["error"]
@@ -179,7 +172,12 @@ def check(consumer: str, jobs: list[Job], folder: Path, command: list[str]) -> b
         assert done.returncode in (0, 1), done.stderr
         messages.append(done.stderr)
         np.savez(model.with_suffix(".in.npz"), *job.inputs, count=len(job.expected))
-    subprocess.run([environment(consumer), __file__, consumer, "--consume", folder], check=True)
+    # A model may abort its consumer, which then goes on with the next.
+    for _ in range(len(jobs) + 1):
+        status = subprocess.run([environment(consumer), __file__, consumer, "--consume", folder]).returncode
+        if status >= 0:
+            break
+    assert status == 0, f"the environment of {consumer} does not work"
 
     counts: Counter[str] = Counter()
     for job, model, message in zip(jobs, models, messages, strict=True):

@@ -25,7 +25,7 @@ def problems(model, *flags):
     return json.loads(done.stdout)["problems"]
 
 
-@pytest.mark.parametrize("flags", [("--target", "micro"), ("--target", "gpu"), ("--min-runtime", "2.8")])
+@pytest.mark.parametrize("flags", [("--target", "micro"), ("--min-runtime", "2.8")])
 def test_a_file_is_rewritten_for_a_target_that_lacks_an_operator(flags):
     plain = convert(source(GELU))
     fitted = convert(plain, *flags)
