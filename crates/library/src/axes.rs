@@ -28,7 +28,7 @@ pub fn split_axis(b: &mut Builder, x: Value, axis: i64, sizes: &[Dim]) -> Result
 
 /// Shapes a vector so that it broadcasts along `axis` of `x`.
 pub fn along_axis(b: &mut Builder, vector: Value, x: Value, axis: i64) -> Result<Value> {
-    let trailing = if axis == -1 { 0 } else { b.rank(x)? - 1 - b.axis(x, axis)? };
+    let trailing = if axis == -1 { 0 } else { (b.axis(x, axis)? + 1..b.rank(x)?).len() };
     if trailing == 0 { Ok(vector) } else { b.reshape_fixed(vector, &[vec![-1], vec![1; trailing]].concat()) }
 }
 

@@ -146,6 +146,7 @@ pub fn transposed_convolution(
 pub fn pool_2d(b: &mut Builder, kind: Pooling, x: Value, window: [usize; 2], sliding: &Sliding) -> Result<Value> {
     let [strides, dilations] = sliding.planar()?;
     ensure!(dilations == [1, 1], "dilated pooling is not supported");
+    ensure!(b.dtype(x).is_numeric(), "only numbers can be pooled, not {}", b.dtype(x));
     let filler = match (&sliding.margins, kind) {
         (Margins::Implicit(_), _) => None,
         (_, Pooling::Max) => Some(match b.dtype(x).integer_range() {

@@ -68,7 +68,7 @@ impl<'a> Expr<'a> {
     }
 
     pub fn zeros_like(self) -> Expr<'a> {
-        self.then(&|b, x| b.full(b.dtype(x), &b.dims(x)?, 0.0))
+        self.number(0.0).then(&|b, zero| b.broadcast_to(zero, &b.dims(self.value()?)?))
     }
 
     /// This, followed by `others` along an axis.

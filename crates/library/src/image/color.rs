@@ -26,7 +26,7 @@ pub fn hsv_to_rgb(hsv: Expr) -> Result<Expr> {
 }
 
 fn from_hue_range_value<'a>(hue: Expr<'a>, range: Expr<'a>, value: Expr<'a>) -> Expr<'a> {
-    let channels = |numbers: [f64; 3]| hue.scope().constant(Tensor::from_f64s(hue.dtype(), [3], &numbers));
+    let channels = |numbers: [f64; 3]| hue.scope().constant(Tensor::vector(numbers)).cast_like(hue);
     // Green and blue peak at their own hues. Red is least at the hue opposite its own.
     let distance = (hue.expand(-1) * 6.0 - channels([3.0, 2.0, 4.0])).abs();
     let shortfall = (distance * channels([-1.0, 1.0, 1.0]) + channels([2.0, -1.0, -1.0])).clamp(0.0, 1.0);

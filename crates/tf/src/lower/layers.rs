@@ -111,6 +111,7 @@ fn blend(b: &mut Builder, old: Value, new: Value, weight: f64) -> Result<Value> 
 
 fn global_batch_norm(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let [x, mean, variance, offset, scale] = op.inputs()?;
+    ensure!(b.dtype(x).is_float(), "only floats can be normalized, not {}", b.dtype(x));
     let scale = if op.get("scale_after_normalization")? { scale } else { b.scalar(b.dtype(x), 1.0) };
     Normalization { scale, offset, mean, variance, epsilon: op.get("variance_epsilon")? }.apply(b, x, -1)
 }

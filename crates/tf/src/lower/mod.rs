@@ -31,6 +31,8 @@ mod sparse;
 mod special;
 mod state;
 mod stateless_random;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 mod windows;
 mod xla;

@@ -106,6 +106,7 @@ fn evenly_spaced<'a>(start: Expr<'a>, stop: Expr<'a>, count: &Dim) -> Expr<'a> {
 
 /// Two shapes, the shorter with ones in front.
 fn aligned(b: &mut Builder, shapes: [Value; 2]) -> Result<[Value; 2]> {
+    let shapes = [as_index_list(b, shapes[0])?, as_index_list(b, shapes[1])?];
     let (length, one) = (b.dim(shapes[0], 0)?.maximum(b.dim(shapes[1], 0)?), b.scalar(b.dtype(shapes[0]), 1.0));
     let mut lengthened = |shape| b.pad(shape, &[[&length - b.dim(shape, 0)?, 0.into()]], Some(one));
     Ok([lengthened(shapes[0])?, lengthened(shapes[1])?])
