@@ -52,6 +52,15 @@ class Job:
     tolerance: float
     flags: list[str] = field(default_factory=list)
     may_be_refused: bool = False
+    names: list[str] = field(default_factory=list)
+
+    def follow_order(self, summary: str) -> None:
+        """Puts named arrays in the order in which the summary of a conversion lists them."""
+        order = re.findall(r"^  (?:input |output) (.*): ", summary, re.MULTILINE)
+        if self.names and order:
+            count = len(self.inputs)
+            self.inputs = [self.inputs[self.names.index(name)] for name in order[:count]]
+            self.expected = [self.expected[self.names[count:].index(name)] for name in order[count:]]
 
 
 def run_on_micro(model: Path, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
@@ -141,7 +150,9 @@ def model_job(case: Path) -> Job:
     inputs, expected = (dict(sorted(np.load(case / run[key]).items())) for key in ("inputs", "expected"))
     shapes = [f"--input={name}={'x'.join(map(str, x.shape)) or 'scalar'}" for name, x in inputs.items()]
     flags = spec["args"] + ([f"--signature={run['signature']}", *shapes] if "signature" in run else [])
-    return Job(case.name, case / spec["model"], [*inputs.values()], [*expected.values()], spec["tolerance"], flags)
+    job = Job(case.name, case / spec["model"], [*inputs.values()], [*expected.values()], spec["tolerance"], flags)
+    job.names = [*inputs, *expected] if "signature" in run else []
+    return job
 
 
 def agrees(got: np.ndarray, want: np.ndarray, tolerance: float) -> bool:
@@ -171,6 +182,7 @@ def check(consumer: str, jobs: list[Job], folder: Path, command: list[str]) -> b
         done = subprocess.run([*command, job.source, *job.flags, "-o", model], capture_output=True, text=True)
         assert done.returncode in (0, 1), done.stderr
         messages.append(done.stderr)
+        job.follow_order(done.stdout)
         np.savez(model.with_suffix(".in.npz"), *job.inputs, count=len(job.expected))
     # A model may abort its consumer, which then goes on with the next.
     for _ in range(len(jobs) + 1):
