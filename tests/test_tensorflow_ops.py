@@ -111,6 +111,7 @@ def test_reductions():
             **applied("ArgMax ArgMin", input=x, dimension=axis),
             **each("top", tf.math.top_k(whole % 3, 3)),
             **each("approximate", tf.math.approx_max_k(x, 2)),
+            "open_rank": tf.reduce_max(x[:1], tf.stack([axis + 1, 2 - axis])),
             "no_axes": tf.reduce_sum(x, []),
             "narrow_index": tf.argmax(x, -1, tf.int16),
             "running": tf.cumsum(x, axis, exclusive=True, reverse=True),

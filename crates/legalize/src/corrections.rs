@@ -55,6 +55,12 @@ pub fn correct(b: &mut Fitter, device: Device) -> Result<()> {
             origins.hand_over(old, new);
         }
     }
+    // The corrections above make selections too.
+    for op in written_ops(b) {
+        if let Some(node) = Node::new(b, op) {
+            _ = b.replace(&node, |b| restore_rank_of_select(b, &node));
+        }
+    }
     if device != Device::Micro {
         hide_growing_variables(b)?;
     }
@@ -62,6 +68,15 @@ pub fn correct(b: &mut Fitter, device: Device) -> Result<()> {
         remove_dead_ops(b);
     }
     Ok(())
+}
+
+/// Where each operand has one element, the kernel leaves its result's shape as declared: a scalar, for an open rank.
+fn restore_rank_of_select(b: &mut Fitter, node: &Node) -> Attempt {
+    when(node.op == CoreOp::Select && b.ty(node.results[0]).rank().is_none() && !node.is_quantized(b))?;
+    let (selected, pairs) = (b.again(node, &node.operands)?[0], b.equal(node.operands[1], node.operands[2])?);
+    let all_broadcast = b.or(node.operands[0], pairs)?;
+    let shape = b.shape_of(all_broadcast)?;
+    Ok(vec![b.emit(CoreOp::Reshape, &[selected, shape])?])
 }
 
 /// XNNPACK assigns float32 values into a variable's old buffer, whatever their shape. Their bits it leaves alone.

@@ -196,3 +196,21 @@ func.func @a_growing_variable_holds_bits(%x: tensor<2xf32>) -> tensor<?xf32> {
   %z = core.neg %old : tensor<?xf32>
   return %z : tensor<?xf32>
 }
+
+// CHECK-LABEL: @a_selection_of_open_rank_is_reshaped(
+// CHECK: core.select %
+// CHECK: core.reshape %
+func.func @a_selection_of_open_rank_is_reshaped(%x: tensor<?xf32>) -> tensor<*xf32> {
+  %y = core.squeeze %x : tensor<*xf32>
+  %n = core.neg %y : tensor<*xf32>
+  %c = core.less %y, %n : tensor<*xi1>
+  %z = core.select %c, %y, %n : tensor<*xf32>
+  return %z : tensor<*xf32>
+}
+
+// CHECK-LABEL: @a_selection_of_known_rank_stays(
+// CHECK-NOT: core.reshape
+func.func @a_selection_of_known_rank_stays(%c: tensor<?xi1>, %x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %z = core.select %c, %x, %y : tensor<?xf32>
+  return %z : tensor<?xf32>
+}
