@@ -1,0 +1,1 @@
+//! StableHLO, as JAX writes it: the lowering of `stablehlo.*`, `mhlo.*` and `chlo.*` ops to core ops.
