@@ -6,14 +6,14 @@ use litesmith_ir::{Dim, Result, Value, ensure};
 use crate::{Expr, Label, Sliding, contract, convolution, insert_axes, merge_axes, spread};
 
 /// Checks that `axes` are distinct axes of something of `rank`, and gives its others in order.
-fn other_axes(rank: usize, axes: &[usize]) -> Result<Vec<usize>> {
+pub fn other_axes(rank: usize, axes: &[usize]) -> Result<Vec<usize>> {
     let others: Vec<usize> = (0..rank).filter(|axis| !axes.contains(axis)).collect();
     ensure!(others.len() + axes.len() == rank, "{axes:?} are not distinct axes of a tensor of rank {rank}");
     Ok(others)
 }
 
 /// The permutation that puts axis `i` at `places[i]`.
-fn inverse(places: &[usize]) -> Result<Vec<usize>> {
+pub fn inverse_permutation(places: &[usize]) -> Result<Vec<usize>> {
     other_axes(places.len(), places)?;
     let mut permutation: Vec<usize> = (0..places.len()).collect();
     permutation.sort_by_key(|&axis| places[axis]);
@@ -38,7 +38,7 @@ pub fn general_product(
         let names: Vec<Label> = (0..shared).chain(next..next + free.len()).map(Label::Named).collect();
         next += free.len();
         output.extend(&names[shared..]);
-        labelled.push((operands[side], inverse(&[paired, free].concat())?.into_iter().map(|i| names[i]).collect()));
+        labelled.push((operands[side], inverse_permutation(&[paired, free].concat())?.into_iter().map(|i| names[i]).collect()));
     }
     contract(b, &labelled, &output)
 }
@@ -68,7 +68,7 @@ pub fn general_convolution(
         x = spread(b, x, axis, dilation - 1, None)?;
     }
     let result = convolution(b, x, filter, sliding)?;
-    b.transpose(result, &inverse(&layout.output)?)
+    b.transpose(result, &inverse_permutation(&layout.output)?)
 }
 
 /// The axes of a gather of slices. StableHLO's specification defines each.
@@ -117,7 +117,7 @@ pub fn gather_slices<'a>(x: Expr<'a>, starts: Expr<'a>, sizes: &[Dim], layout: &
     ensure!(layout.offset_dims.len() == kept.len(), "the slices have {} axes to place", kept.len());
     let mut places = other_axes(batch_rank + kept.len(), &layout.offset_dims)?;
     places.extend(windows.iter().chain(&rest).map(|&axis| layout.offset_dims[kept.partition_point(|&own| own < axis)]));
-    Ok(gathered.reshape(&listed).transpose(&inverse(&places)?))
+    Ok(gathered.reshape(&listed).transpose(&inverse_permutation(&places)?))
 }
 
 /// The axes on which slices do not all begin at 0, each with the int32 beginnings, which broadcast over the batch.

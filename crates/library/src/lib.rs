@@ -27,7 +27,10 @@ pub use convolution::{Margins, Sliding, convolution, depthwise_convolution, pool
 pub use diagonal::{Band, diagonal_matrix, get_diagonals, keep_band, main_diagonal, matrix_size, set_diagonals};
 pub use einsum::{Label, contract, einsum};
 pub use expr::{Expr, Formula, Scope, Term, apply, build, map_range, repeat, while_loop};
-pub use general::{ConvolutionLayout, GatherLayout, gather_slices, general_convolution, general_product};
+pub use general::{
+    ConvolutionLayout, GatherLayout, gather_slices, general_convolution, general_product, inverse_permutation,
+    other_axes,
+};
 pub use numeric::{is_finite, is_infinite, is_nan, population_count, truncate, truncated_remainder};
 pub use philox::philox;
 pub use scatter::{Scatter, id_limit, last_occurrences, occurrences, reduce_segments, scatter_nd, scatter_rows};
