@@ -7,6 +7,7 @@ use litesmith_library::{self as library, Expr, special};
 use super::bits::total_order_key;
 use super::broadcast::each;
 use super::operands::compute;
+use super::pooling::averages_of;
 
 pub const REAL: &str = "real numbers";
 
@@ -112,6 +113,9 @@ fn is_safe_divisor(b: &Builder, y: Value) -> bool {
 
 /// As in XLA, an integer divided by 0 has all bits set, and the least one divided by -1 wraps. LiteRT would stop.
 fn quotient(b: &mut Builder, [x, y]: [Value; 2]) -> Result<Value> {
+    if let Some(averages) = averages_of(b, x, y) {
+        return Ok(averages);
+    }
     let dtype = b.dtype(x);
     if !dtype.is_integer() || is_safe_divisor(b, y) {
         return b.div(x, y);

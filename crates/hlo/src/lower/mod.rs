@@ -12,6 +12,7 @@ mod indexing;
 mod movement;
 mod numerics;
 mod operands;
+mod pooling;
 mod reduce;
 mod scatter;
 mod sort;

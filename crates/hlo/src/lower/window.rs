@@ -1,12 +1,13 @@
 //! Reductions over sliding windows. Cumulative ones and pooling are raised; the rest gather each window's cells.
 
 use litesmith_core::{Builder, Item, Lowering, Rule, SourceOp};
-use litesmith_ir::{Activation, Binary, CoreOp, DType, Dim, Padding, Pooling, Reduction, Result, Value, ensure};
+use litesmith_ir::{Binary, CoreOp, DType, Dim, Reduction, Result, Value, ensure};
 use litesmith_library::sequence::Scan;
-use litesmith_library::{Expr, build, inverse_permutation, other_axes};
+use litesmith_library::{Expr, build};
 
 use super::body::Body;
 use super::operands::{amounts_in, checked_steps, known_dims, pad, pairs, per_axis, sizes_in, steps};
+use super::pooling;
 use super::reduce::{Combine, ELEMENTWISE_BODY, Reducer, fold, identity, is_identity, map_values};
 use super::scatter::update_rows;
 
@@ -17,17 +18,17 @@ pub const RULES: &[Rule] = &[
 
 /// How the window moves along one axis.
 #[derive(Clone)]
-struct Slide {
-    size: Dim,
-    stride: usize,
+pub struct Slide {
+    pub size: Dim,
+    pub stride: usize,
     input_dilation: usize,
     dilation: usize,
-    margins: [Dim; 2],
+    pub margins: [Dim; 2],
 }
 
 impl Slide {
     /// Whether the axis stays as it is.
-    fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         self.size.is(1) && self.stride == 1 && self.input_dilation == 1 && self.margins.iter().all(|margin| margin.is(0))
     }
 
@@ -103,38 +104,6 @@ impl Window {
         self.0.iter().zip(dims).all(is_plain)
     }
 
-    /// The maximum or the sum of each window of the padded `x`, two axes at a time.
-    fn pool(&self, b: &mut Builder, kind: Pooling, x: Value) -> Result<Value> {
-        let mut axes = self.moving_axes();
-        if self.0.len() == 4 && matches!(axes[..], [1] | [2]) {
-            axes = vec![1, 2];
-        }
-        let pooled = axes.chunks(2).try_fold(x, |x, axes| self.pool_plane(b, kind, x, axes))?;
-        let count = self.0.iter().filter_map(|slide| slide.size.known()).map(|size| size as f64).product::<f64>();
-        if kind == Pooling::Average { b.mul(pooled, count) } else { Ok(pooled) }
-    }
-
-    /// Pools along one or two axes, as a picture whose channels are the last of the others.
-    fn pool_plane(&self, b: &mut Builder, kind: Pooling, x: Value, axes: &[usize]) -> Result<Value> {
-        let dims = b.dims(x)?;
-        let mut batch = other_axes(dims.len(), axes)?;
-        let channels: Vec<usize> = if batch == [0] { Vec::new() } else { batch.pop().into_iter().collect() };
-        let sizes = |axes: &[usize]| axes.iter().map(|&axis| dims[axis].clone()).collect::<Vec<_>>();
-        let (mut window, mut strides, mut plane) = ([1; 2], [1; 2], [Dim::Known(1), Dim::Known(1)]);
-        for (place, &axis) in (2 - axes.len()..).zip(axes) {
-            let slide = &self.0[axis];
-            (window[place], strides[place], plane[place]) = (slide.size.size().unwrap_or(1), slide.stride, dims[axis].clone());
-        }
-        let (order, [height, width]) = ([&batch, axes, &channels].concat(), plane);
-        let arranged = b.transpose(x, &order)?;
-        let picture = b.reshape(arranged, &[Dim::product(&sizes(&batch)), height, width, Dim::product(&sizes(&channels))])?;
-        let op = CoreOp::Pool { kind, window, strides, padding: Padding::Valid, activation: Activation::None };
-        let pooled = b.emit(op, &[picture])?;
-        let places = b.dims(pooled)?[3 - axes.len()..3].to_vec();
-        let restored = b.reshape(pooled, &[sizes(&batch), places, sizes(&channels)].concat())?;
-        b.transpose(restored, &inverse_permutation(&order)?)
-    }
-
     /// A plain reduction that starts from its identity, as a scan or a pooling if it is one.
     fn raise(&self, b: &mut Builder, kind: Reduction, x: Value, initial: Value) -> Result<Option<Value>> {
         let dims = b.dims(x)?;
@@ -144,16 +113,7 @@ impl Window {
         if !b.dtype(x).is_float() || !self.is_pooling(&dims) {
             return Ok(None);
         }
-        let padded = self.pad(b, x, initial)?;
-        Ok(Some(match kind {
-            Reduction::Sum => self.pool(b, Pooling::Average, padded)?,
-            Reduction::Max => self.pool(b, Pooling::Max, padded)?,
-            Reduction::Min => {
-                let negated = b.neg(padded)?;
-                self.pool(b, Pooling::Max, negated).and_then(|greatest| b.neg(greatest))?
-            }
-            _ => return Ok(None),
-        }))
+        pooling::pool(b, kind, x, &self.0)
     }
 
     fn reduce(&self, cx: &mut Lowering, mut reducer: Reducer) -> Result<Vec<Item>> {
