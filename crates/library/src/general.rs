@@ -38,7 +38,10 @@ pub fn general_product(
         let names: Vec<Label> = (0..shared).chain(next..next + free.len()).map(Label::Named).collect();
         next += free.len();
         output.extend(&names[shared..]);
-        labelled.push((operands[side], inverse_permutation(&[paired, free].concat())?.into_iter().map(|i| names[i]).collect()));
+        labelled.push((
+            operands[side],
+            inverse_permutation(&[paired, free].concat())?.into_iter().map(|i| names[i]).collect(),
+        ));
     }
     contract(b, &labelled, &output)
 }

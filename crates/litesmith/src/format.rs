@@ -9,8 +9,15 @@ use litesmith_tf::{ImportInput, ImportOptions};
 
 use crate::Selection;
 
-pub(crate) const DIALECTS: &[&Dialect] =
-    &[&litesmith_tf::DIALECT, &litesmith_tflite::DIALECT, &litesmith_hlo::STABLEHLO, &litesmith_hlo::MHLO, &litesmith_hlo::CHLO, &litesmith_core::FUNC, &litesmith_core::ARITH];
+pub(crate) const DIALECTS: &[&Dialect] = &[
+    &litesmith_tf::DIALECT,
+    &litesmith_tflite::DIALECT,
+    &litesmith_hlo::STABLEHLO,
+    &litesmith_hlo::MHLO,
+    &litesmith_hlo::CHLO,
+    &litesmith_core::FUNC,
+    &litesmith_core::ARITH,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {

@@ -45,7 +45,12 @@ impl<'a> Body<'a> {
         self.spell_with(value, &Some)
     }
 
-    fn spell_within(&self, value: Value, argument: &dyn Fn(usize) -> Option<usize>, budget: &mut usize) -> Option<String> {
+    fn spell_within(
+        &self,
+        value: Value,
+        argument: &dyn Fn(usize) -> Option<usize>,
+        budget: &mut usize,
+    ) -> Option<String> {
         let module = self.module;
         *budget = budget.checked_sub(1)?;
         if let Some(index) = module.arguments(self.block).iter().position(|&own| own == value) {
@@ -107,13 +112,18 @@ impl<'a> Body<'a> {
         while let Some(block) = pending.pop() {
             for op in module.ops(block) {
                 let Some(kind) = module.source_op(op) else { continue };
-                let is_neutral = |name| matches!(name, "constant" | "return" | "reshape" | "broadcast_in_dim" | "composite");
-                let is_fit = name_of(module, op).map_or(matches!(kind.name.as_str(), "func.call" | "arith.constant"), |name| {
-                    is_neutral(name) || is_elementwise(name)
-                });
+                let is_neutral =
+                    |name| matches!(name, "constant" | "return" | "reshape" | "broadcast_in_dim" | "composite");
+                let is_fit = name_of(module, op)
+                    .map_or(matches!(kind.name.as_str(), "func.call" | "arith.constant"), |name| {
+                        is_neutral(name) || is_elementwise(name)
+                    });
                 let mut values = module.operands(op).iter().chain(module.results(op));
                 if !is_fit || values.any(|&value| module.ty(value).rank() != Some(0)) {
-                    return Err(error!("this op's body must be elementwise ops on scalars, and it has `{}`", kind.name));
+                    return Err(error!(
+                        "this op's body must be elementwise ops on scalars, and it has `{}`",
+                        kind.name
+                    ));
                 }
                 for name in kind.attrs.iter().flat_map(|(_, attr)| attr.symbols()).filter(|&name| seen.insert(name)) {
                     pending.push(module.function(name)?.body);

@@ -52,7 +52,11 @@ pub const OTHERS: &[Rule] = &[
     ),
 ];
 
-fn of_two(b: &mut Builder, op: &SourceOp, function: for<'a> fn(Expr<'a>, Expr<'a>) -> Result<Expr<'a>>) -> Result<Value> {
+fn of_two(
+    b: &mut Builder,
+    op: &SourceOp,
+    function: for<'a> fn(Expr<'a>, Expr<'a>) -> Result<Expr<'a>>,
+) -> Result<Value> {
     each(b, op, |b, pair: [Value; 2]| compute(b, &pair, op.result_dtype(0)?, &|v| Ok(vec![function(v[0], v[1])?])))
 }
 

@@ -65,7 +65,10 @@ fn regroup(pattern: &[Item], values: &mut dyn Iterator<Item = Value>) -> Result<
 fn while_loop(cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
     let (condition, body) = (op.region(0)?, op.region(1)?);
     let (arguments, yielded) = (op.module.arguments(body), op.module.yielded(body));
-    ensure!(arguments.len() == op.items.len() && yielded.len() == op.items.len(), "the loop's body changes the number of values");
+    ensure!(
+        arguments.len() == op.items.len() && yielded.len() == op.items.len(),
+        "the loop's body changes the number of values"
+    );
     let changing: Vec<usize> = (0..op.items.len()).filter(|&index| arguments[index] != yielded[index]).collect();
     let carried = |items: &[Item]| changing.iter().map(|&index| items[index].clone()).collect::<Vec<_>>();
     let initial = carried(&op.items);

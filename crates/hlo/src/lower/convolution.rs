@@ -75,7 +75,12 @@ fn direct(b: &mut Builder, x: Value, filter: Value, movement: Movement) -> Resul
     let zero = b.zero(dtype);
     let padded = pad(b, x, zero, &gaps, &[&none[..], &movement.margins, &none].concat())?;
     let margins = Margins::Implicit(Padding::Valid);
-    library::convolution(b, padded, filter, &Sliding { strides: movement.strides, dilations: movement.filter_dilations, margins })
+    library::convolution(
+        b,
+        padded,
+        filter,
+        &Sliding { strides: movement.strides, dilations: movement.filter_dilations, margins },
+    )
 }
 
 /// If this is the gradient of a plain convolution, the margins of that one.
@@ -112,6 +117,7 @@ fn transposed(b: &mut Builder, x: Value, filter: Value, movement: &Movement, mar
         _ => Margins::Explicit(margins),
     };
     let operands = [x, b.reverse(filter, &(1..=rank as i64).collect::<Vec<_>>())?, b.dims_vector(&dims)?];
-    let result = library::transposed_convolution(b, operands, 1, &Sliding { strides, dilations: vec![1; rank], margins })?;
+    let result =
+        library::transposed_convolution(b, operands, 1, &Sliding { strides, dilations: vec![1; rank], margins })?;
     Ok(b.assume_dims(result, &dims))
 }

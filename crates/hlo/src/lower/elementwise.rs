@@ -34,7 +34,9 @@ pub const RULES: &[Rule] = &[
     Rule::one("round_nearest_even", |b, op| unary(b, op, Unary::Round)),
     Rule::one("round_nearest_afz", |b, op| real_formula(b, op, |x| x.round_away())),
     Rule::one("is_finite", |b, op| each(b, op, |b, [x]| library::is_finite(b, x))),
-    Rule::one("real", |b, op| each(b, op, |b, [x]| if b.dtype(x).is_complex() { b.unary(Unary::Real, x) } else { Ok(x) })),
+    Rule::one("real", |b, op| {
+        each(b, op, |b, [x]| if b.dtype(x).is_complex() { b.unary(Unary::Real, x) } else { Ok(x) })
+    }),
     Rule::one("imag", |b, op| each(b, op, imaginary_part)),
     Rule::one("complex", |b, op| binary(b, op, Binary::Complex)),
     Rule::one("add", |b, op| binary(b, op, Binary::Add)),
@@ -91,7 +93,8 @@ pub fn choose(b: &mut Builder, condition: Value, yes: Value, no: Value) -> Resul
 fn sign(x: Expr) -> Expr {
     if x.dtype().is_complex() {
         let length = x.unary(Unary::ComplexAbs);
-        let [real, imaginary] = [Unary::Real, Unary::Imag].map(|part| x.unary(part) / length.equals(0).select(1, length));
+        let [real, imaginary] =
+            [Unary::Real, Unary::Imag].map(|part| x.unary(part) / length.equals(0).select(1, length));
         return real.binary(Binary::Complex, imaginary);
     }
     // NaN and both zeros are their own signs.
@@ -107,7 +110,9 @@ fn imaginary_part(b: &mut Builder, [x]: [Value; 1]) -> Result<Value> {
 fn is_safe_divisor(b: &Builder, y: Value) -> bool {
     match b.known_ints(y) {
         Some(numbers) => numbers.iter().all(|number| !matches!(number, -1 | 0)),
-        None => b.contents(y).is_some_and(|sizes| sizes.iter().all(|size| size.is_shape_derived() && Dim::is_nonnegative(size))),
+        None => b
+            .contents(y)
+            .is_some_and(|sizes| sizes.iter().all(|size| size.is_shape_derived() && Dim::is_nonnegative(size))),
     }
 }
 

@@ -16,7 +16,10 @@ pub const RULES: &[Rule] = &[
 
 fn ensure_fits(sizes: &[Dim], dims: &[Dim]) -> Result<()> {
     let fits = |(size, dim): (&Dim, &Dim)| [size.clone(), dim - size].iter().filter_map(Dim::known).all(|n| n >= 0);
-    ensure!(sizes.len() == dims.len() && sizes.iter().zip(dims).all(fits), "a slice of {sizes:?} does not fit into {dims:?}");
+    ensure!(
+        sizes.len() == dims.len() && sizes.iter().zip(dims).all(fits),
+        "a slice of {sizes:?} does not fit into {dims:?}"
+    );
     Ok(())
 }
 

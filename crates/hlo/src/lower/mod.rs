@@ -32,7 +32,8 @@ macro_rules! stablehlo_and {
     };
 }
 
-pub const STABLEHLO: Dialect = Dialect { prepare: refuse_quantized_arithmetic, ..dialect("stablehlo", stablehlo_and!()) };
+pub const STABLEHLO: Dialect =
+    Dialect { prepare: refuse_quantized_arithmetic, ..dialect("stablehlo", stablehlo_and!()) };
 pub const MHLO: Dialect = dialect("mhlo", stablehlo_and!(chlo::SHARED_WITH_MHLO, MHLO_ONLY));
 pub const CHLO: Dialect = dialect("chlo", &[chlo::SHARED_WITH_MHLO, chlo::ELEMENTWISE, chlo::OTHERS]);
 
@@ -71,7 +72,9 @@ fn fallback(_: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
     let is_collective = ["all_", "collective_", "reduce_scatter"].iter().any(|start| op.name.starts_with(start));
     Err(match op.name {
         _ if is_collective => op.unsupported().note("it needs several devices; export the function for one"),
-        "rng_bit_generator" => op.unsupported().note("JAX's default `threefry2x32` keys convert, and `rbg` keys do not"),
+        "rng_bit_generator" => {
+            op.unsupported().note("JAX's default `threefry2x32` keys convert, and `rbg` keys do not")
+        }
         _ => op.unsupported(),
     })
 }

@@ -36,7 +36,8 @@ const STRIDED_SLICE: CoreOp = CoreOp::StridedSlice { begin_mask: 0, end_mask: 0,
 fn slice(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let x = op.input(0)?;
     let dims = b.dims(x)?;
-    let (starts, limits) = (per_axis(op, "start_indices", dims.len(), 0)?, per_axis(op, "limit_indices", dims.len(), 0)?);
+    let (starts, limits) =
+        (per_axis(op, "start_indices", dims.len(), 0)?, per_axis(op, "limit_indices", dims.len(), 0)?);
     for ((&start, &limit), dim) in starts.iter().zip(&limits).zip(&dims) {
         let is_inside = (0..=limit).contains(&start) && dim.known().is_none_or(|size| limit <= size);
         ensure!(is_inside, "the range {start}:{limit} does not lie inside a size of {dim}");
@@ -70,7 +71,8 @@ fn pad(b: &mut Builder, op: &SourceOp) -> Result<Value> {
 
 fn pad_by_operands(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let [_, _, low, high, interior] = op.inputs()?;
-    let (edges, interior) = ([amounts_in(b, low)?, amounts_in(b, high)?], b.constant_ints(interior, "interior padding")?);
+    let (edges, interior) =
+        ([amounts_in(b, low)?, amounts_in(b, high)?], b.constant_ints(interior, "interior padding")?);
     padded(b, op, edges, &interior)
 }
 

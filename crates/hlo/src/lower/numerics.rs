@@ -12,7 +12,9 @@ use super::operands::{compute, factors, known_dims, result_dims, signed};
 
 pub const RULES: &[Rule] = &[
     Rule::one("dot dot_general", dot),
-    Rule::one("einsum unary_einsum", |b, op| library::einsum(b, &op.get::<String>("einsum_config")?, &op.all_inputs()?)),
+    Rule::one("einsum unary_einsum", |b, op| {
+        library::einsum(b, &op.get::<String>("einsum_config")?, &op.all_inputs()?)
+    }),
     Rule::one("cholesky", cholesky).limits(REAL),
     Rule::one("triangular_solve", triangular_solve),
     Rule::one("fft", fft),
@@ -113,7 +115,9 @@ impl Features {
 
 fn batch_norm_inference(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     let features = Features::of(b, op)?;
-    compute(b, &op.inputs::<5>()?, op.result_dtype(0)?, &|v| Ok(vec![features.normalize([v[0], v[1], v[2], v[3], v[4]])]))
+    compute(b, &op.inputs::<5>()?, op.result_dtype(0)?, &|v| {
+        Ok(vec![features.normalize([v[0], v[1], v[2], v[3], v[4]])])
+    })
 }
 
 fn batch_norm_training(b: &mut Builder, op: &SourceOp) -> Result<Vec<Value>> {

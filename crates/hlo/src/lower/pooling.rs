@@ -102,7 +102,8 @@ pub fn averages_of(b: &Builder, sums: Value, divisor: Value) -> Option<Value> {
     let [counts, divisor] = [counts, divisor].map(|value| b.plain_constant(value));
     let (counts, divisor) = (counts?, divisor?);
     let lines_up = counts.shape() == divisor.shape();
-    let [counts, divisor] = [counts, divisor].map(|constant| Some(constant.values().ok()?.to_f64s()).filter(|_| lines_up));
+    let [counts, divisor] =
+        [counts, divisor].map(|constant| Some(constant.values().ok()?.to_f64s()).filter(|_| lines_up));
     let is_count = |(count, divisor): (&f64, f64)| (divisor / count - 1.0).abs() <= 2.0 * f64::from(f32::EPSILON);
     counts?.iter().zip(divisor?).all(is_count).then_some(averages)
 }

@@ -75,7 +75,9 @@ pub fn identity(kind: Reduction) -> f64 {
 pub fn is_identity(b: &Builder, kind: Reduction, value: Value) -> bool {
     let range = if b.dtype(value) == DType::Bool { Some((0, 1)) } else { b.dtype(value).integer_range() };
     match (kind, range) {
-        (Reduction::Max, Some((end, _))) | (Reduction::Min, Some((_, end))) => b.known_ints(value) == Some(vec![end as i64]),
+        (Reduction::Max, Some((end, _))) | (Reduction::Min, Some((_, end))) => {
+            b.known_ints(value) == Some(vec![end as i64])
+        }
         _ => b.known_scalar(value) == Some(identity(kind)),
     }
 }
@@ -103,7 +105,9 @@ fn reduction_to(extreme: Extreme) -> Reduction {
 
 /// The extreme whose first place this finds, if it is JAX's argmax or argmin.
 fn searched_extreme(b: &Builder, op: &SourceOp, reducer: &Reducer, axes: &[usize]) -> Option<Extreme> {
-    let (&[x, indices], &[worst, first], &[axis]) = (&reducer.inputs[..], &reducer.initial[..], axes) else { return None };
+    let (&[x, indices], &[worst, first], &[axis]) = (&reducer.inputs[..], &reducer.initial[..], axes) else {
+        return None;
+    };
     let body = reducer.body;
     let spelled: Vec<String> = body.results().iter().map(|&result| body.spell(result)).collect::<Option<_>>()?;
     let (kind, _) = [(Extreme::Max, "GT"), (Extreme::Min, "LT")].into_iter().find(|(_, direction)| {
@@ -127,7 +131,8 @@ fn counts_along(module: &Module, value: Value, axis: usize) -> bool {
     let through_broadcast = || {
         let op = module.producer(value).filter(|&op| name_of(module, op) == Some("broadcast_in_dim"))?;
         let &source = module.operands(op).first()?;
-        let (own, places) = (iota_axis(source)?, module.source_op(op)?.attrs.get::<Vec<usize>>("broadcast_dimensions").ok()?);
+        let (own, places) =
+            (iota_axis(source)?, module.source_op(op)?.attrs.get::<Vec<usize>>("broadcast_dimensions").ok()?);
         let size = |value: Value, axis: usize| module.ty(value).dims.as_ref()?.get(axis)?.known();
         places.get(own).copied().filter(|&place| size(source, own) == size(value, place))
     };
@@ -143,7 +148,13 @@ pub fn map_values(
 }
 
 /// Reduces along the rising `axes` with an associative function, and keeps the order of the elements.
-pub fn fold(cx: &mut Lowering, inputs: &[Value], initial: &[Value], axes: &[usize], combine: Combine) -> Result<Vec<Value>> {
+pub fn fold(
+    cx: &mut Lowering,
+    inputs: &[Value],
+    initial: &[Value],
+    axes: &[usize],
+    combine: Combine,
+) -> Result<Vec<Value>> {
     let order = [axes, &other_axes(cx.rank(inputs[0])?, axes)?].concat();
     let rows = map_values(cx, inputs, &|b, x| b.transpose(x, &order).and_then(|x| merge_axes(b, x, 0..axes.len())))?;
     let mut dims = cx.dims(rows[0])?;

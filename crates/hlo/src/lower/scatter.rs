@@ -43,7 +43,8 @@ fn input_axes(numbers: &Attrs, dims: &[Dim], update_dims: &[Dim]) -> Result<Vec<
     other_axes(update_dims.len(), &windows)?;
     ensure!(spanned.len() == windows.len() && batched.len() == paired.len(), "the scatter's axes do not pair up");
 
-    let mut axes: Vec<Axis> = dims.iter().map(|size| Axis { size: size.clone(), start: Start::Zero, window: None }).collect();
+    let mut axes: Vec<Axis> =
+        dims.iter().map(|size| Axis { size: size.clone(), start: Start::Zero, window: None }).collect();
     let vector_axis: usize = numbers.get("index_vector_dim")?;
     for (&axis, &paired) in batched.iter().zip(&paired) {
         axes[axis].start = Start::Batch(paired - usize::from(paired > vector_axis));
@@ -85,7 +86,8 @@ fn row_ids<'a>(starts: Expr<'a>, moving: &[&Axis]) -> Result<Expr<'a>> {
 }
 
 fn scatter(cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
-    let (mut operands, body, numbers) = (op.all_inputs()?, Body::of(op, 0)?, op.get::<Attrs>("scatter_dimension_numbers")?);
+    let (mut operands, body, numbers) =
+        (op.all_inputs()?, Body::of(op, 0)?, op.get::<Attrs>("scatter_dimension_numbers")?);
     let count = operands.len() / 2;
     ensure!(operands.len() == 2 * count + 1, "a scatter needs indices, and updates for each input");
     let (dtypes, indices) = (body.accumulators(count)?, operands.remove(count));
@@ -120,7 +122,8 @@ fn scatter(cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
     ensure!(!named.differs_from(&given), "the indices name {named} rows, and the updates have {given}");
 
     let tables = update_rows(cx, body, &tables, ids, &updates, op.get_or("unique_indices", false)?)?;
-    let (arranged, back): (Vec<Dim>, _) = (order.iter().map(|&axis| dims[axis].clone()).collect(), inverse_permutation(&order)?);
+    let (arranged, back): (Vec<Dim>, _) =
+        (order.iter().map(|&axis| dims[axis].clone()).collect(), inverse_permutation(&order)?);
     let results = map_values(cx, &tables, &|b, x| b.reshape(x, &arranged).and_then(|x| b.transpose(x, &back)))?;
     Ok(Item::from_values(&results))
 }
@@ -157,7 +160,9 @@ pub fn update_rows(
         let given = map_values(cx, updates, &|b, rows| b.gather(rows, index, 0))?;
         let new = body.apply(cx, &[&old[..], &given].concat())?;
         let write = |((&table, old), new): ((&Value, Value), Value)| {
-            let written = build(cx, &[table, place, id, new, old], &|v| Ok(vec![v[0].with_entry(v[1], v[2].at_least(0).select(v[3], v[4]))]))?;
+            let written = build(cx, &[table, place, id, new, old], &|v| {
+                Ok(vec![v[0].with_entry(v[1], v[2].at_least(0).select(v[3], v[4]))])
+            })?;
             Ok(written[0])
         };
         tables.iter().zip(old).zip(new).map(write).collect()
@@ -168,7 +173,8 @@ fn reduce_into(b: &mut Builder, kind: Reduction, [table, ids, rows]: [Value; 3])
     let dtype = b.dtype(table);
     let how = match kind {
         Reduction::Max | Reduction::Min if dtype.is_float() => {
-            let extremes = build(b, &[table, ids, rows], &|v| Ok(vec![float_extremes(kind, v[2], v[1], &v[0].dim(0))]))?;
+            let extremes =
+                build(b, &[table, ids, rows], &|v| Ok(vec![float_extremes(kind, v[2], v[1], &v[0].dim(0))]))?;
             return b.binary(step_of(kind), table, extremes[0]);
         }
         Reduction::Sum | Reduction::Mean => Scatter::Add,

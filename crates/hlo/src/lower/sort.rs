@@ -57,7 +57,8 @@ fn keys_of(body: Body) -> Option<Vec<Key>> {
         let (key, next) = both_ways(rest, "or")?.into_iter().find_map(|(strict, tied)| {
             let key = Key::of(body, strict).filter(Key::is_strict)?;
             let is_tie = |tie: Key| !tie.is_strict() && (&tie.spelling, tie.is_total) == (&key.spelling, key.is_total);
-            let (_, next) = both_ways(tied, "and")?.into_iter().find(|&(tie, _)| Key::of(body, tie).is_some_and(is_tie))?;
+            let (_, next) =
+                both_ways(tied, "and")?.into_iter().find(|&(tie, _)| Key::of(body, tie).is_some_and(is_tie))?;
             Some((key, next))
         })?;
         keys.push(key);

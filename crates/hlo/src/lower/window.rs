@@ -29,7 +29,10 @@ pub struct Slide {
 impl Slide {
     /// Whether the axis stays as it is.
     pub fn is_idle(&self) -> bool {
-        self.size.is(1) && self.stride == 1 && self.input_dilation == 1 && self.margins.iter().all(|margin| margin.is(0))
+        self.size.is(1)
+            && self.stride == 1
+            && self.input_dilation == 1
+            && self.margins.iter().all(|margin| margin.is(0))
     }
 
     /// How often the window fits into a padded axis.
@@ -56,7 +59,11 @@ impl Window {
 
     fn of(op: &SourceOp, rank: usize) -> Result<Window> {
         let sizes = known_dims(&per_axis(op, "window_dimensions", rank, 1)?);
-        let steps = [steps(op, "window_strides", rank)?, steps(op, "base_dilations", rank)?, steps(op, "window_dilations", rank)?];
+        let steps = [
+            steps(op, "window_strides", rank)?,
+            steps(op, "base_dilations", rank)?,
+            steps(op, "window_dilations", rank)?,
+        ];
         Window::new(rank, sizes, steps, &known_dims(&per_axis(op, "padding", 2 * rank, 0)?))
     }
 
@@ -65,7 +72,8 @@ impl Window {
     }
 
     fn pad(&self, b: &mut Builder, x: Value, value: Value) -> Result<Value> {
-        let (gaps, margins): (Vec<_>, Vec<_>) = self.0.iter().map(|slide| (slide.input_dilation - 1, slide.margins.clone())).unzip();
+        let (gaps, margins): (Vec<_>, Vec<_>) =
+            self.0.iter().map(|slide| (slide.input_dilation - 1, slide.margins.clone())).unzip();
         pad(b, x, value, &gaps, &margins)
     }
 
@@ -105,7 +113,7 @@ impl Window {
     }
 
     /// A plain reduction that starts from its identity, as a scan or a pooling if it is one.
-    fn raise(&self, b: &mut Builder, kind: Reduction, x: Value, initial: Value) -> Result<Option<Value>> {
+    fn raise(&self, b: &mut Builder, kind: Reduction, x: Value) -> Result<Option<Value>> {
         let dims = b.dims(x)?;
         if let Some(scan) = self.as_scan(&dims) {
             return cumulative(b, kind, scan, x).map(Some);
@@ -117,9 +125,10 @@ impl Window {
     }
 
     fn reduce(&self, cx: &mut Lowering, mut reducer: Reducer) -> Result<Vec<Item>> {
-        if let (Some(&[kind]), &[x], &[initial]) = (reducer.body.reductions().as_deref(), &reducer.inputs[..], &reducer.initial[..])
+        if let (Some(&[kind]), &[x], &[initial]) =
+            (reducer.body.reductions().as_deref(), &reducer.inputs[..], &reducer.initial[..])
             && is_identity(cx, kind, initial)
-            && let Some(raised) = self.raise(cx, kind, x, initial)?
+            && let Some(raised) = self.raise(cx, kind, x)?
         {
             return Ok(vec![Item::Tensor(raised)]);
         }
@@ -184,7 +193,8 @@ fn select_and_scatter(cx: &mut Lowering, op: &SourceOp) -> Result<Vec<Item>> {
     let dtype = scatter.accumulators(1)?[0];
     let (initial, source) = (cx.cast(initial, dtype)?, cx.cast(source, dtype)?);
     let listed = [Dim::product(&cx.dims(source)?)];
-    let (table, flat) = (cx.broadcast_to(initial, &[count])?, map_values(cx, &[chosen, source], &|b, x| b.reshape(x, &listed))?);
+    let (table, flat) =
+        (cx.broadcast_to(initial, &[count])?, map_values(cx, &[chosen, source], &|b, x| b.reshape(x, &listed))?);
     let updated = update_rows(cx, scatter, &[table], flat[0], &flat[1..], false)?[0];
     Ok(vec![Item::Tensor(cx.reshape(updated, &dims)?)])
 }
