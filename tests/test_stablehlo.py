@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import LiteRT, assert_agrees, convert, operators, refusal, scratch
 from jax import lax
+from jax.extend.backend import get_backend
 
 RNG = np.random.default_rng(0)
 NAN, INF = np.nan, np.inf
@@ -199,7 +200,12 @@ def test_control_flow(index):
     def function(x, i):
         last, steps = lax.scan(lambda h, row: (jnp.tanh(h @ w + row), h), x[0], x)
         chosen = lax.switch(i, [jnp.sin, jnp.cos, jnp.negative], last)
-        return steps, chosen, lax.cond(i > 0, jnp.exp, jnp.abs, last), lax.while_loop(lambda n: n < 9, lambda n: n + 2, i)
+        return (
+            steps,
+            chosen,
+            lax.cond(i > 0, jnp.exp, jnp.abs, last),
+            lax.while_loop(lambda n: n < 9, lambda n: n + 2, i),
+        )
 
     assert check(function, floats(4, 3), np.array(index, np.int32))["FULLY_CONNECTED"] == 1
 
@@ -241,7 +247,9 @@ def test_linear_algebra():
     def function(a, b):
         lower = lax.linalg.cholesky(a @ a.T + 3 * jnp.eye(3))
         solve = lax.linalg.triangular_solve
-        return solve(lower, b, lower=True), solve(lower, b.T, left_side=True, lower=True, transpose_a=True, unit_diagonal=True)
+        return solve(lower, b, lower=True), solve(
+            lower, b.T, left_side=True, lower=True, transpose_a=True, unit_diagonal=True
+        )
 
     inputs = floats(3, 3), floats(2, 3)
     text = jax.jit(function).trace(*inputs).lower(lowering_platforms=("tpu",)).as_text()
@@ -268,6 +276,87 @@ def test_open_sizes():
         play(path, jax.jit(function), [floats(rows, 3) * 4])
 
 
+X, V, S = "tensor<2x4x3xf32>", "tensor<4xf32>", "tensor<f32>"
+NORM = "{epsilon = 0.01 : f32, feature_index = 1 : i64}"
+OPS_THAT_JAX_NEVER_WRITES = {
+    "batch_norm_inference": f"""
+        %r = "stablehlo.batch_norm_inference"(%x, %v, %v, %v, %v) {NORM} : ({X}, {V}, {V}, {V}, {V}) -> {X}""",
+    "batch_norm_training": f"""
+        %y, %m, %s = "stablehlo.batch_norm_training"(%x, %v, %v) {NORM} : ({X}, {V}, {V}) -> ({X}, {V}, {V})
+        %r = "stablehlo.batch_norm_inference"(%y, %m, %s, %v, %v) {NORM} : ({X}, {V}, {V}, {V}, {V}) -> {X}""",
+    "batch_norm_grad": f"""
+        %dy = stablehlo.sine %x : {X}
+        %y, %a, %b = "stablehlo.batch_norm_grad"(%x, %v, %v, %v, %dy) {NORM}
+            : ({X}, {V}, {V}, {V}, {X}) -> ({X}, {V}, {V})
+        %r = "stablehlo.batch_norm_inference"(%y, %a, %b, %v, %v) {NORM} : ({X}, {V}, {V}, {V}, {V}) -> {X}""",
+    "a broadcast that transposes": f"""
+        %t = stablehlo.reshape %x : ({X}) -> tensor<3x2x4xf32>
+        %u = stablehlo.broadcast_in_dim %t, dims = [2, 0, 1] : (tensor<3x2x4xf32>) -> {X}
+        %r = stablehlo.add %u, %x : {X}""",
+    "a reversed window": f"""
+        %w = stablehlo.reshape %v : ({V}) -> tensor<4x1x1xf32>
+        %i = stablehlo.reshape %x : ({X}) -> tensor<8x1x3xf32>
+        %o = stablehlo.convolution(%i, %w) dim_numbers = [b, f, 0]x[0, i, o]->[b, f, 0],
+            window = {{pad = [[1, 2]], reverse = [true]}} {{batch_group_count = 1 : i64, feature_group_count = 1 : i64}}
+            : (tensor<8x1x3xf32>, tensor<4x1x1xf32>) -> tensor<8x1x3xf32>
+        %r = stablehlo.reshape %o : (tensor<8x1x3xf32>) -> {X}""",
+    "map": f"""
+        %r = "stablehlo.map"(%x) ({{ ^bb0(%a: {S}):
+          %c = stablehlo.constant dense<2.0> : {S}
+          %s = stablehlo.power %c, %a : {S}
+          stablehlo.return %s : {S}
+        }}) {{dimensions = array<i64: 0, 1, 2>}} : ({X}) -> {X}""",
+    "an index past the branches": f"""
+        %i = stablehlo.convert %s0 : ({S}) -> tensor<i32>
+        %r = "stablehlo.case"(%i) ({{ stablehlo.return %x : {X} }}, {{ stablehlo.return %x : {X} }}, {{
+          %n = stablehlo.negate %x : {X}
+          stablehlo.return %n : {X}
+        }}) : (tensor<i32>) -> {X}""",
+}
+
+
+@pytest.mark.parametrize("name", OPS_THAT_JAX_NEVER_WRITES)
+def test_text_against_xla(name):
+    source = module(f"(%x: {X}, %v: {V}, %s0: {S}) -> {X}", f"{OPS_THAT_JAX_NEVER_WRITES[name]}\nreturn %r : {X}")
+    compiled = get_backend().compile_and_load(source.read_text(), jax.devices()[:1])
+    inputs = [floats(2, 4, 3), f32(0.5, 1, 2, 3), np.array(-4, np.float32)]
+    play(convert(source), lambda *inputs: compiled.execute([jnp.asarray(x) for x in inputs]), inputs)
+
+
+def test_a_composite_is_its_decomposition():
+    counts = check(lax.composite(lambda x: jnp.sin(x) + 1, name="my.wave"), floats(3))
+    assert counts == {"SIN": 1, "ADD": 1}
+
+
+def test_quantizing_rounds_and_random_numbers_keep_their_bounds():
+    quantized = "tensor<4x!quant.uniform<i8:f32, 0.5:3>>"
+    body = f"""
+    %q = stablehlo.uniform_quantize %v : ({V}) -> {quantized}
+    %0 = stablehlo.uniform_dequantize %q : ({quantized}) -> {V}
+    %low = stablehlo.constant dense<2.0> : {S}
+    %high = stablehlo.constant dense<5.0> : {S}
+    %shape = stablehlo.constant dense<[200]> : tensor<1xi64>
+    %1 = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : ({S}, {S}, tensor<1xi64>) -> tensor<200xf32>
+    return %0, %1 : {V}, tensor<200xf32>"""
+    path = convert(module(f"(%v: {V}) -> ({V}, tensor<200xf32>)", body))
+    rounded, samples = LiteRT(path).run_by_position(f32(0.2, 0.8, -3.1, 100))
+    assert_agrees(rounded, f32(0, 1, -3, 62))
+    assert 2 <= samples.min() < 3 and 4 < samples.max() <= 5
+
+
+def test_pictures_of_open_size():
+    def function(x):
+        y = lax.conv_general_dilated(x, FILTER, (2, 2), "SAME", None, None, PICTURES)
+        return window_sums(y, "SAME"), lax.top_k(y, 2), y[:, ::2, -1], jnp.take(x, jnp.array([0, 2]), axis=1)
+
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, h, 6, 4", constraints=["h >= 4"]), np.float32)
+    source = written(jax.export.export(jax.jit(function))(spec).mlir_module())
+    path = convert(source)
+    for batch, height in [(1, 5), (2, 8)]:
+        play(path, jax.jit(function), [floats(batch, height, 6, 4)])
+    assert "exported for" in refusal(source, "--input", "x=1x3x6x4")
+
+
 def window_sums(x, padding):
     return lax.reduce_window(x, 0.0, lax.add, (1, 3, 3, 1), (1, 2, 2, 1), padding)
 
@@ -277,7 +366,9 @@ PICTURES = ("NHWC", "HWIO", "NHWC")
 LAYERS = {
     "ARG_MAX": lambda x: jnp.argmax(x.astype(np.int32), 2),
     "AVERAGE_POOL_2D": lambda x: window_sums(x, "VALID") / 9,
-    "AVERAGE_POOL_2D without the padding": lambda x: window_sums(x, "SAME") / window_sums(jnp.ones((1, 6, 7, 1)), "SAME"),
+    "AVERAGE_POOL_2D without the padding": lambda x: (
+        window_sums(x, "SAME") / window_sums(jnp.ones((1, 6, 7, 1)), "SAME")
+    ),
     "CONV_2D": lambda x: jax.nn.relu(lax.conv_general_dilated(x, FILTER, (2, 2), "SAME", None, None, PICTURES) + BIAS),
     "CUMSUM": lambda x: lax.cumsum(x, 1, reverse=True),
     "FULLY_CONNECTED": lambda x: jax.nn.relu(x @ WEIGHTS + BIAS),
@@ -325,4 +416,6 @@ def test_sums_divided_by_other_numbers_stay_sums():
 )
 def test_refusals(op, message):
     result = "%x" if "quantize" in op else "%0"
-    assert message in refusal(module("(%x: tensor<4xf32>) -> tensor<4xf32>", f"%0 = {op}\nreturn {result} : tensor<4xf32>"))
+    assert message in refusal(
+        module("(%x: tensor<4xf32>) -> tensor<4xf32>", f"%0 = {op}\nreturn {result} : tensor<4xf32>")
+    )

@@ -45,7 +45,9 @@ fn convolution(b: &mut Builder, op: &SourceOp) -> Result<Value> {
     ensure!(b.rank(x)? == b.rank(filter)?, "a filter of {} does not fit an input of {}", b.ty(filter), b.ty(x));
     let rank = b.rank(x)? - 2;
 
-    let reversed = (1..).zip(per_axis(op, "window_reversal", rank, 0)?).filter(|&(_, flag)| flag != 0);
+    let flags: Vec<bool> = op.get_or("window_reversal", Vec::new())?;
+    ensure!(flags.len() <= rank, "`window_reversal` has {} entries for {rank} spatial axes", flags.len());
+    let reversed = (1..).zip(flags).filter(|&(_, is_reversed)| is_reversed);
     let filter = b.reverse(filter, &reversed.map(|(axis, _)| axis).collect::<Vec<_>>())?;
     let x = batch_groups_as_channels(b, x, op.get_or("batch_group_count", 1)?)?;
     let movement = Movement::of(b, op, rank)?;
