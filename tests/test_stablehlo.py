@@ -354,7 +354,7 @@ def test_pictures_of_open_size():
     path = convert(source)
     for batch, height in [(1, 5), (2, 8)]:
         play(path, jax.jit(function), [floats(batch, height, 6, 4)])
-    assert "exported for" in refusal(source, "--input", "x=1x3x6x4")
+    assert "exported for" in refusal(source, "--input", "arg0=1x3x6x4")
 
 
 def window_sums(x, padding):
