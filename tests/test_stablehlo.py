@@ -388,6 +388,23 @@ def test_a_layer_is_one_operator(name):
     assert counts == {name.split()[0]: 1}
 
 
+def test_averages_along_any_axis_need_no_arithmetic():
+    def average(x):
+        sums, counts = (lax.reduce_window(y, 0.0, lax.add, (3, 1, 1), (2, 1, 1), "SAME") for y in (x, jnp.ones((7, 1, 1))))
+        return sums / counts
+
+    assert not {"MUL", "DIV"} & check(average, floats(7, 2, 3)).keys()
+
+
+def test_the_erfc_of_an_export_is_found_by_its_coefficients():
+    x, gelu = floats(40) * 2, jax.jit(LAYERS["GELU exactly"])
+    text = jax.export.export(gelu)(x).mlir_module()
+    path = convert(written(text))
+    play(path, gelu, [x])
+    assert operators(path) == {"GELU": 1}
+    assert "GELU" not in operators(convert(written(text.replace("0.621000468", "0.7"))))
+
+
 def test_sums_divided_by_other_numbers_stay_sums():
     check(lambda x: window_sums(x, "SAME") / np.arange(1.0, 13.0).reshape(1, 3, 4, 1), floats(2, 6, 7, 4))
 

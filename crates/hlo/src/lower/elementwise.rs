@@ -6,6 +6,7 @@ use litesmith_library::{self as library, Expr, special};
 
 use super::bits::total_order_key;
 use super::broadcast::each;
+use super::erfc;
 use super::operands::compute;
 use super::pooling::averages_of;
 
@@ -50,7 +51,7 @@ pub const RULES: &[Rule] = &[
     Rule::one("minimum", |b, op| binary(b, op, Binary::Minimum)).limits(REAL),
     Rule::one("clamp", |b, op| each(b, op, clamp)).limits(REAL),
     Rule::one("compare", |b, op| each(b, op, |b, operands| compare(b, op, operands))),
-    Rule::one("select", |b, op| each(b, op, |b, [condition, yes, no]| choose(b, condition, yes, no))),
+    Rule::one("select", |b, op| each(b, op, select)),
     Rule::one("convert", |b, op| each(b, op, |b, [x]| b.cast(x, op.result_dtype(0)?))),
 ];
 
@@ -87,6 +88,13 @@ pub fn choose(b: &mut Builder, condition: Value, yes: Value, no: Value) -> Resul
     match b.known_scalar(condition) {
         Some(known) => Ok(if known != 0.0 { yes } else { no }),
         None => b.select(condition, yes, no),
+    }
+}
+
+fn select(b: &mut Builder, operands @ [condition, yes, no]: [Value; 3]) -> Result<Value> {
+    match erfc::expanded_argument(b, operands) {
+        Some(x) => b.unary(Unary::Erfc, x),
+        None => choose(b, condition, yes, no),
     }
 }
 

@@ -8,6 +8,7 @@ mod chlo;
 mod control;
 mod convolution;
 mod elementwise;
+mod erfc;
 mod indexing;
 mod movement;
 mod numerics;

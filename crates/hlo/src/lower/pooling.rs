@@ -26,7 +26,8 @@ pub fn pool(b: &mut Builder, kind: Reduction, x: Value, slides: &[Slide]) -> Res
     }))
 }
 
-type Reduce = fn(&Plane, &mut Builder, Value) -> Result<Value>;
+/// Gives a pooled picture, and what that is still to be multiplied by: a scalar, or a picture of one channel.
+type Reduce = fn(&Plane, &mut Builder, Value) -> Result<(Value, Option<Value>)>;
 
 /// A window over `[batch, height, width, channels]`.
 struct Plane {
@@ -50,10 +51,18 @@ fn as_picture(b: &mut Builder, x: Value, axes: &[usize], slides: &[Slide], reduc
     }
     let order = [&batch, axes, &channels].concat();
     let picture = b.transpose(x, &order).and_then(|x| b.reshape(x, &shape))?;
-    let pooled = reduce(&plane, b, picture)?;
-    let places = b.dims(pooled)?[3 - axes.len()..3].to_vec();
-    let restored = b.reshape(pooled, &[sizes(&batch), places, sizes(&channels)].concat())?;
-    b.transpose(restored, &inverse_permutation(&order)?)
+    let (pooled, factor) = reduce(&plane, b, picture)?;
+    let (places, back) = (b.dims(pooled)?[3 - axes.len()..3].to_vec(), inverse_permutation(&order)?);
+    let restore = |b: &mut Builder, picture: Value, [before, after]: [Vec<Dim>; 2]| {
+        b.reshape(picture, &[&before[..], &places, &after].concat()).and_then(|x| b.transpose(x, &back))
+    };
+    let pooled = restore(b, pooled, [sizes(&batch), sizes(&channels)])?;
+    // The product comes last, where the division that makes an average of it can undo it.
+    let Some(mut factor) = factor else { return Ok(pooled) };
+    if b.rank(factor)? > 0 {
+        factor = restore(b, factor, [&batch, &channels].map(|axes| vec![Dim::Known(1); axes.len()]))?;
+    }
+    b.mul(pooled, factor)
 }
 
 impl Plane {
@@ -69,23 +78,22 @@ impl Plane {
         self.emit(b, kind, Padding::Valid, padded)
     }
 
-    fn maxima(&self, b: &mut Builder, x: Value) -> Result<Value> {
-        self.pool_padded(b, Pooling::Max, f64::NEG_INFINITY, x)
+    fn maxima(&self, b: &mut Builder, x: Value) -> Result<(Value, Option<Value>)> {
+        Ok((self.pool_padded(b, Pooling::Max, f64::NEG_INFINITY, x)?, None))
     }
 
-    /// The averages, times the counts of their cells.
-    fn sums(&self, b: &mut Builder, x: Value) -> Result<Value> {
+    /// The averages, and the counts of their cells.
+    fn sums(&self, b: &mut Builder, x: Value) -> Result<(Value, Option<Value>)> {
         let (area, dtype) = (self.window[0] as f64 * self.window[1] as f64, b.dtype(x));
         let [_, height, width, _] = b.dims_array(x)?;
         let is_padded = !self.margins.as_flattened().iter().all(|margin| margin.is(0));
         if !(is_padded && self.pads_as_same(0, &height) && self.pads_as_same(1, &width)) {
-            return self.pool_padded(b, Pooling::Average, 0.0, x).and_then(|averages| b.mul(averages, area));
+            return Ok((self.pool_padded(b, Pooling::Average, 0.0, x)?, Some(b.scalar(dtype, area))));
         }
         let ones = b.full(dtype, &[1.into(), height, width, 1.into()], 1.0)?;
         let shares = self.pool_padded(b, Pooling::Average, 0.0, ones)?;
         let counts = b.mul(shares, area).and_then(|counts| b.round(counts))?;
-        let averages = self.emit(b, Pooling::Average, Padding::Same, x)?;
-        b.mul(averages, counts)
+        Ok((self.emit(b, Pooling::Average, Padding::Same, x)?, Some(counts)))
     }
 
     fn pads_as_same(&self, side: usize, size: &Dim) -> bool {
@@ -98,12 +106,18 @@ impl Plane {
 /// The averages that `sums` were made of, if `divisor` is the counts of their cells.
 pub fn averages_of(b: &Builder, sums: Value, divisor: Value) -> Option<Value> {
     let (CoreOp::Binary { kind: Binary::Mul, .. }, &[averages, counts]) = b.definition(sums)? else { return None };
-    let (CoreOp::Pool { kind: Pooling::Average, .. }, _) = b.definition(averages)? else { return None };
-    let [counts, divisor] = [counts, divisor].map(|value| b.plain_constant(value));
-    let (counts, divisor) = (counts?, divisor?);
-    let lines_up = counts.shape() == divisor.shape();
-    let [counts, divisor] =
-        [counts, divisor].map(|constant| Some(constant.values().ok()?.to_f64s()).filter(|_| lines_up));
+    let unmoved = |value: Value| match b.definition(value) {
+        Some((CoreOp::Reshape | CoreOp::Transpose, operands)) => operands[0],
+        _ => value,
+    };
+    let (CoreOp::Pool { kind: Pooling::Average, .. }, _) = b.definition(unmoved(unmoved(averages)))? else {
+        return None;
+    };
+    let (counts, divisor) = (b.plain_constant(counts)?, b.plain_constant(divisor)?);
+    if counts.shape() != divisor.shape() {
+        return None;
+    }
+    let (counts, divisor) = (counts.values().ok()?.to_f64s(), divisor.values().ok()?.to_f64s());
     let is_count = |(count, divisor): (&f64, f64)| (divisor / count - 1.0).abs() <= 2.0 * f64::from(f32::EPSILON);
-    counts?.iter().zip(divisor?).all(is_count).then_some(averages)
+    counts.iter().zip(divisor).all(is_count).then_some(averages)
 }
