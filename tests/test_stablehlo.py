@@ -390,7 +390,9 @@ def test_a_layer_is_one_operator(name):
 
 def test_averages_along_any_axis_need_no_arithmetic():
     def average(x):
-        sums, counts = (lax.reduce_window(y, 0.0, lax.add, (3, 1, 1), (2, 1, 1), "SAME") for y in (x, jnp.ones((7, 1, 1))))
+        sums, counts = (
+            lax.reduce_window(y, 0.0, lax.add, (3, 1, 1), (2, 1, 1), "SAME") for y in (x, jnp.ones((7, 1, 1)))
+        )
         return sums / counts
 
     assert not {"MUL", "DIV"} & check(average, floats(7, 2, 3)).keys()
@@ -403,6 +405,17 @@ def test_the_erfc_of_an_export_is_found_by_its_coefficients():
     play(path, gelu, [x])
     assert operators(path) == {"GELU": 1}
     assert "GELU" not in operators(convert(written(text.replace("0.621000468", "0.7"))))
+
+
+def test_a_layer_norm_as_flax_writes_it_is_nine_operators():
+    scale, offset = floats(2, 4)
+
+    def norm(x):
+        mean = x.mean(-1)
+        variance = jnp.maximum(0, jnp.square(x).mean(-1) - jnp.square(mean))
+        return (x - mean[..., None]) * (lax.rsqrt(variance[..., None] + 1e-6) * scale) + offset
+
+    assert check(norm, floats(2, 3, 4)).total() == 9
 
 
 def test_sums_divided_by_other_numbers_stay_sums():

@@ -4,6 +4,7 @@ use litesmith_core::Builder;
 use litesmith_ir::{DType, Value};
 
 /// Cephes's coefficients, the highest first: of `erf` below 1, and of `erfc` below 2 and beyond.
+#[allow(clippy::approx_constant, reason = "it must equal the fitted number that JAX writes")]
 const NEAR: [f32; 7] = [7.8538615e-05, -0.00080101937, 0.0051883277, -0.026853813, 0.112835854, -0.37612626, 1.1283791];
 const MIDDLE: [f32; 9] =
     [0.0232682, -0.13870394, 0.36874247, -0.5824733, 0.62100047, -0.49445152, 0.340488, -0.2741127, 0.56382596];

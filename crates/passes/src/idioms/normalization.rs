@@ -13,6 +13,7 @@ pub const REWRITES: &[Rewrite] = &[
     Rewrite::new("shifted-softmax", "softmax log_softmax", shifted_softmax),
     Rewrite::new("l2-normalize", "mul div", l2_normalize),
     Rewrite::new("center-first", "add sub", center_first),
+    Rewrite::new("centered-variance", "relu", centered_variance),
 ];
 
 /// The operand and the one axis of a reduction whose result is to be broadcast against that operand.
@@ -120,4 +121,22 @@ fn center_first(b: &mut Builder, root: OpId) -> Rewritten {
     let centered = b.sub(x, mean)?;
     let scaled = b.mul(centered, scale)?;
     Ok(vec![offset.map_or(Ok(scaled), |offset| b.add(scaled, offset))?])
+}
+
+/// `max(0, mean(x * x) - mean(x) * mean(x))`, as Flax writes a variance, becomes the mean of `(x - mean(x))` squared.
+/// A norm needs that difference anyway, and nothing cancels in it.
+fn centered_variance(b: &mut Builder, root: OpId) -> Rewritten {
+    let difference = unary(b, b.result(root), Unary::Relu)?;
+    let [of_squares, squared] = binary(b, difference, Binary::Sub)?;
+    let (first, second) = (Reduced::of(b, unary(b, squared, Unary::Square)?)?, Reduced::of(b, of_squares)?);
+    let x = unary(b, second.input, Unary::Square)?;
+    matched(is_float32(b, x) && [first.kind, second.kind] == [Reduction::Mean; 2] && first.input == x)?;
+    require(first.axes == second.axes && first.keep_dims == second.keep_dims, "the two means are of different axes")?;
+    let replaced = [difference, of_squares, squared, second.input];
+    require(replaced.iter().all(|&value| b.has_one_use(value)), "a part of the variance is used elsewhere")?;
+    let axes: Vec<i64> = first.axes.iter().map(|&axis| axis as i64).collect();
+    let mean = b.reduce(Reduction::Mean, x, &axes, true)?;
+    let centered = b.sub(x, mean)?;
+    let squares = b.square(centered)?;
+    Ok(vec![b.reduce(Reduction::Mean, squares, &axes, first.keep_dims)?])
 }

@@ -248,3 +248,47 @@ func.func @repeats_that_merge_another_way_stay(%x: tensor<1x2x1x2x3xf32>) -> ten
   %b = core.reshape %a, %i2 : tensor<1x2x4x3xf32>
   return %b : tensor<1x2x4x3xf32>
 }
+
+// CHECK-LABEL: @a_variance_is_centered(
+// CHECK: core.squared_difference
+// CHECK-NOT: core.relu
+// CHECK: return
+func.func @a_variance_is_centered(%x: tensor<3x3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %axes = core.const dense<[1]> : tensor<1xi32>
+  %mean = core.reduce %x, %axes {kind = mean} : tensor<3xf32>
+  %squares = core.square %x : tensor<3x3xf32>
+  %power = core.reduce %squares, %axes {kind = mean} : tensor<3xf32>
+  %squared = core.square %mean : tensor<3xf32>
+  %difference = core.sub %power, %squared : tensor<3xf32>
+  %variance = core.relu %difference : tensor<3xf32>
+  return %variance, %mean : tensor<3xf32>, tensor<3xf32>
+}
+
+// CHECK-LABEL: @means_of_different_axes_stay(
+// CHECK: core.relu
+func.func @means_of_different_axes_stay(%x: tensor<3x3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %axes = core.const dense<[1]> : tensor<1xi32>
+  %others = core.const dense<[0]> : tensor<1xi32>
+  %mean = core.reduce %x, %axes {kind = mean} : tensor<3xf32>
+  %squares = core.square %x : tensor<3x3xf32>
+  %power = core.reduce %squares, %others {kind = mean} : tensor<3xf32>
+  %squared = core.square %mean : tensor<3xf32>
+  %difference = core.sub %power, %squared : tensor<3xf32>
+  // expected-remark @+1 {{the two means are of different axes}}
+  %variance = core.relu %difference : tensor<3xf32>
+  return %variance, %mean : tensor<3xf32>, tensor<3xf32>
+}
+
+// CHECK-LABEL: @a_shared_mean_of_squares_stays(
+// CHECK: core.relu
+func.func @a_shared_mean_of_squares_stays(%x: tensor<3x3xf32>) -> (tensor<3xf32>, tensor<3xf32>) {
+  %axes = core.const dense<[1]> : tensor<1xi32>
+  %mean = core.reduce %x, %axes {kind = mean} : tensor<3xf32>
+  %squares = core.square %x : tensor<3x3xf32>
+  %power = core.reduce %squares, %axes {kind = mean} : tensor<3xf32>
+  %squared = core.square %mean : tensor<3xf32>
+  %difference = core.sub %power, %squared : tensor<3xf32>
+  // expected-remark @+1 {{a part of the variance is used elsewhere}}
+  %variance = core.relu %difference : tensor<3xf32>
+  return %variance, %power : tensor<3xf32>, tensor<3xf32>
+}
