@@ -53,7 +53,9 @@ class Graph:
         codes.append(table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom))
         if options:
             kind = type(options).__name__[:-1]
-            fields.update(builtinOptions=options, builtinOptionsType=getattr(schema.BuiltinOptions, kind))
+            union = "" if hasattr(schema.BuiltinOptions, kind) else "2"
+            fields[f"builtinOptions{union}"] = options
+            fields[f"builtinOptions{union}Type"] = getattr(getattr(schema, f"BuiltinOptions{union}"), kind)
         self.table.operators.append(
             table("Operator", opcodeIndex=len(codes) - 1, inputs=inputs, outputs=outputs, **fields)
         )

@@ -1,4 +1,4 @@
-use litesmith::{ConvertOptions, RuntimeVersion, Target};
+use litesmith::{ConvertOptions, RuntimeVersion, StableHloOps, Target};
 
 /// The flags that say where a model has to run.
 #[derive(clap::Args)]
@@ -10,6 +10,9 @@ pub struct TargetArgs {
     /// The oldest runtime that has to load the model, numbered as TensorFlow's releases are, such as 2.14
     #[arg(long, value_name = "VERSION")]
     min_runtime: Option<RuntimeVersion>,
+    /// STABLEHLO_* operators, which few runtimes have: keep or lower those of a .tflite, or emit new ones
+    #[arg(long, value_name = "keep|lower|emit", default_value = "keep")]
+    stablehlo_ops: StableHloOps,
 }
 
 impl TargetArgs {
@@ -17,6 +20,7 @@ impl TargetArgs {
         let mut options = ConvertOptions::default();
         options.target = self.target;
         options.min_runtime = self.min_runtime;
+        options.stablehlo_ops = self.stablehlo_ops;
         options
     }
 }

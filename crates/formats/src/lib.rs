@@ -1,6 +1,7 @@
-//! Files that several front ends share: protobufs, checkpoints, arrays and safe output.
+//! Files that several front ends share: protobufs, flatbuffers, checkpoints, arrays and safe output.
 
 mod file;
+pub mod flatbuffer;
 mod npy;
 mod npz;
 pub mod tensorflow;

@@ -14,7 +14,8 @@ use litesmith_quant::Learned;
 use crate::format::Format;
 use crate::quantize::Request;
 use crate::{
-    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, Target, interface, text,
+    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, StableHloOps, Target,
+    interface, text,
 };
 
 /// How to convert. The default is a float model for LiteRT on a CPU.
@@ -27,6 +28,7 @@ pub struct ConvertOptions {
     pub target: Target,
     /// The oldest release that has to load the model.
     pub min_runtime: Option<RuntimeVersion>,
+    pub stablehlo_ops: StableHloOps,
     pub quantize: QuantizeOptions,
     pub progress: Option<Progress>,
 }
@@ -83,9 +85,10 @@ impl Model {
     ) -> litesmith_ir::Result<litesmith_ir::Module> {
         let target = options.limits();
         let is_litert = self.format == Format::LiteRt || (self.format == Format::Text && text::is_litert(&self.module));
-        let meaning = if is_litert { Meaning::Kernels } else { Meaning::Core };
+        let gets_new_ops = options.stablehlo_ops == StableHloOps::Lower && litesmith_hlo::has_litert_ops(&self.module);
+        let meaning = if is_litert && !gets_new_ops { Meaning::Kernels } else { Meaning::Core };
 
-        let mut module = timings.of("lower", || self.lowered_for(&target, log))?;
+        let mut module = timings.of("lower", || self.lowered_for(options, log))?;
         if meaning == Meaning::Core {
             litesmith_legalize::compute_in_float32(&mut module, log)?;
         }

@@ -22,6 +22,7 @@ pub(crate) const DIALECTS: &[&Dialect] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     TensorFlow,
+    StableHlo,
     Text,
     LiteRt,
 }
@@ -39,12 +40,16 @@ impl Format {
         if litesmith_tflite::recognizes(&bytes) {
             return Ok(Format::LiteRt);
         }
+        if litesmith_hlo::recognizes(&bytes) {
+            return Ok(Format::StableHlo);
+        }
         if litesmith_tf::recognizes(&bytes) { Ok(Format::TensorFlow) } else { Err(unrecognized(path, &bytes)) }
     }
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Format::TensorFlow => "TensorFlow",
+            Format::StableHlo => "StableHLO",
             Format::Text => "MLIR text",
             Format::LiteRt => "LiteRT",
         }
@@ -54,7 +59,11 @@ impl Format {
         match self {
             Format::LiteRt => selection.cut(litesmith_tflite::import(map_file(path)?, log)?),
             // TensorFlow's graphs are cut while they are read, since what is cut away need not be valid.
-            Format::TensorFlow => litesmith_tf::import(path, &tensorflow_options(selection)),
+            Format::TensorFlow => {
+                let mut module = litesmith_tf::import(path, &tensorflow_options(selection))?;
+                litesmith_hlo::expand_call_modules(&mut module).map(|()| module)
+            }
+            Format::StableHlo => selection.cut_at_nodes(litesmith_hlo::import(map_file(path)?)?),
             Format::Text => crate::text::import(path, selection),
         }
     }

@@ -3,10 +3,9 @@ use std::time::{Duration, Instant};
 
 use litesmith_core::Log;
 use litesmith_ir::{Diagnostic, Module};
-use litesmith_legalize::Target;
 
 use crate::format::{self, Format};
-use crate::{Result, Selection};
+use crate::{ConvertOptions, Result, Selection, StableHloOps};
 
 /// A model as its file has it. Weights are mapped, not read, so the files must stay as they are while it lives.
 pub struct Model {
@@ -41,14 +40,15 @@ impl Model {
 
     /// The model in core ops, as it was written.
     pub(crate) fn lowered(&self, log: &mut Log) -> litesmith_ir::Result<Module> {
-        self.lowered_for(&Target::default(), log)
+        self.lowered_for(&ConvertOptions { stablehlo_ops: StableHloOps::Lower, ..ConvertOptions::default() }, log)
     }
 
     /// The model in core ops, with the input shapes that the target needs.
-    pub(crate) fn lowered_for(&self, target: &Target, log: &mut Log) -> litesmith_ir::Result<Module> {
+    pub(crate) fn lowered_for(&self, options: &ConvertOptions, log: &mut Log) -> litesmith_ir::Result<Module> {
         log.warnings.extend_from_slice(&self.import_warnings);
-        let fixed = litesmith_legalize::with_fixed_batch(&self.module, target, log);
-        format::lower(fixed.as_ref().unwrap_or(&self.module), log).map_err(|error| match self.format {
+        let module = options.stablehlo_ops.applied_to(&self.module)?;
+        let fixed = litesmith_legalize::with_fixed_batch(&module, &options.limits(), log);
+        format::lower(fixed.as_ref().unwrap_or(&module), log).map_err(|error| match self.format {
             Format::Text => crate::text::with_excerpt(&self.path, error),
             _ => error,
         })

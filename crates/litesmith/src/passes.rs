@@ -17,10 +17,7 @@ pub(crate) const PASSES: &[Pass] = &[
     Pass {
         name: "lower",
         summary: "turns source ops into core ops, inlines calls, infers shapes and folds constants",
-        run: |module, _, log| {
-            crate::text::adopt(module)?;
-            crate::format::lower(module, log).map(|lowered| *module = lowered)
-        },
+        run: |module, _, log| lower(module, log),
     },
     Pass {
         name: "optimize",
@@ -84,7 +81,23 @@ pub(crate) const PASSES: &[Pass] = &[
             Ok(())
         },
     },
+    Pass {
+        name: "tf-legalize-hlo",
+        summary: "turns stablehlo, mhlo and chlo ops into tf ops, by way of core ops",
+        run: |module, _, log| {
+            lower(module, log)?;
+            passes::simplify(module, log)?;
+            passes::merge_duplicates(module);
+            passes::remove_dead_code(module);
+            litesmith_tf::to_tensorflow_ops(module)
+        },
+    },
 ];
+
+fn lower(module: &mut Module, log: &mut Log) -> Result<()> {
+    crate::text::adopt(module)?;
+    crate::format::lower(module, log).map(|lowered| *module = lowered)
+}
 
 fn infallible(module: &mut Module, pass: fn(&mut Module)) -> Result<()> {
     pass(module);

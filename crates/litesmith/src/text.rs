@@ -31,10 +31,7 @@ pub(crate) fn import(path: &Path, selection: &Selection) -> Result<Module> {
         drop_helpers(&mut module);
     }
     ensure!(!module.signatures.is_empty(), "`{}` has no public function that is one block and returns", path.display());
-    if !selection.inputs.is_empty() || !selection.outputs.is_empty() {
-        name_results(&mut module);
-    }
-    selection.cut(module)
+    selection.cut_at_nodes(module)
 }
 
 /// Whether the text is of a model that is in LiteRT's operators already, so that it means what their kernels do.
@@ -58,6 +55,7 @@ pub(crate) fn adopt(module: &mut Module) -> Result<()> {
     litesmith_tf::adopt_mlir(module)?;
     module.forget_spellings();
     litesmith_tflite::adopt_mlir(module)?;
+    litesmith_hlo::expand_call_modules(module)?;
     litesmith_ir::verify(module)
 }
 
@@ -77,18 +75,6 @@ fn drop_helpers(module: &mut Module) {
         only.key = "serving_default".to_owned();
     }
     module.signatures = kept;
-}
-
-/// Lets `--input` and `--output` find a tensor by the node that its location names.
-fn name_results(module: &mut Module) {
-    for op in module.all_ops() {
-        let Some(node) = module.location(op).node_name().map(str::to_owned) else { continue };
-        for (index, result) in module.results(op).to_vec().into_iter().enumerate() {
-            if module.name(result).is_none() {
-                module.set_name(result, format!("{node}:{index}"));
-            }
-        }
-    }
 }
 
 impl Model {

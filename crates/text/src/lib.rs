@@ -41,6 +41,8 @@ mod type_names;
 
 use litesmith_ir::{Element, Module, Result, Type};
 
+pub use forms::records::take_record;
+pub use print::type_text;
 pub use source::Source;
 
 /// The newest version of the format that this release reads, and the one that it writes.

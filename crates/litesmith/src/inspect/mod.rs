@@ -68,7 +68,7 @@ impl Model {
 
     fn inspect_file(&self, options: &ConvertOptions) -> Result<Inspection> {
         let census = Census::of_file(&map_file(&self.path)?)?;
-        let inspection = match self.lowered_for(&options.limits(), &mut Log::default()) {
+        let inspection = match self.lowered_for(options, &mut Log::default()) {
             Ok(module) => Inspection {
                 problems: misfits(&module, options),
                 ..Inspection::of(&module, &|op| source_kind(&module, op))?

@@ -33,6 +33,14 @@ impl Selection {
         Ok(module)
     }
 
+    /// As [`Selection::cut`], where a tensor may also go by the node that its location names.
+    pub(crate) fn cut_at_nodes(&self, mut module: Module) -> Result<Module> {
+        if !self.inputs.is_empty() || !self.outputs.is_empty() {
+            name_results(&mut module);
+        }
+        self.cut(module)
+    }
+
     /// Removes the ops, and then the inputs, that a cut has left without a purpose.
     fn drop_unneeded(&self, module: &mut Module, signature: &mut Signature) -> Result<()> {
         let mut function = module.function(&signature.function)?.clone();
@@ -54,6 +62,17 @@ impl Selection {
         (function.argument_attrs, function.result_attrs) = Default::default();
         module.add_function(function);
         Ok(())
+    }
+}
+
+fn name_results(module: &mut Module) {
+    for op in module.all_ops() {
+        let Some(node) = module.location(op).node_name().map(str::to_owned) else { continue };
+        for (index, result) in module.results(op).to_vec().into_iter().enumerate() {
+            if module.name(result).is_none() {
+                module.set_name(result, format!("{node}:{index}"));
+            }
+        }
     }
 }
 

@@ -66,6 +66,13 @@ pub fn record(name: &str, mut given: Attrs) -> Attr {
     Attr::Dict(given).spelled(Spelling::Record(name.to_owned()))
 }
 
+/// Moves the fields of the record `name`, such as `stablehlo.gather`, out of `attrs` and into such a record.
+pub fn take_record(name: &str, attrs: &mut Attrs) -> Attr {
+    let (lists, numbers) = fields(name).unwrap_or_default();
+    let given = lists.iter().chain(numbers).filter_map(|&field| Some((field, attrs.remove(field)?.plain().clone())));
+    record(name, given.collect())
+}
+
 /// What stands between the angle brackets of `#name<...>`. `None` if it is no record that we know.
 pub fn parse(parser: &mut Parser, name: &str) -> Option<Attr> {
     let (lists, numbers) = fields(name)?;

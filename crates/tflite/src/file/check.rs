@@ -1,7 +1,7 @@
 //! Checks that every index in a model refers to something.
 
-use super::table::{Checked, Damage};
 use super::{Model, Subgraph};
+use litesmith_formats::flatbuffer::{Checked, Damage};
 
 pub(super) fn references(model: &Model, buffers: usize) -> Checked<()> {
     if model.subgraphs.is_empty() {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::table::{Checked, Damage, Flatbuffer, Table};
 use super::{Blocks, Dimension, Extents, IDENTIFIER, Model, Operator, OperatorCode, Options, Quantization};
 use super::{SCHEMA_VERSION, Signature, Sparsity, Subgraph, Tensor, check};
 use crate::schema::{Builtin, TensorType, Union, slots};
+use litesmith_formats::flatbuffer::{Checked, Damage, Flatbuffer, Table};
 
 /// Reads and verifies everything but the contents of the buffers, whose places it returns.
 pub(crate) fn decode(bytes: &[u8]) -> Checked<(Model, Extents)> {

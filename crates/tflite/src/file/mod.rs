@@ -6,7 +6,6 @@ mod decode;
 mod encode;
 mod options;
 mod sparse;
-mod table;
 #[cfg(test)]
 mod tests;
 
@@ -15,9 +14,9 @@ use std::ops::Range;
 pub(crate) use archive::{appended_archive, relocate_archive};
 pub(crate) use decode::decode;
 pub(crate) use encode::{FLATBUFFER_LIMIT, Layout, encode};
+pub(crate) use litesmith_formats::flatbuffer::{Checked, Damage};
 pub(crate) use options::{Options, Setting};
 pub(crate) use sparse::{Dimension, Sparsity};
-pub(crate) use table::{Checked, Damage};
 
 use crate::schema::{Builtin, TensorType};
 

@@ -3,8 +3,8 @@
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 
 use super::encode::voffset;
-use super::table::{Checked, Damage, Scalar, Table};
 use crate::schema::{Builtin, Field, Kind};
+use litesmith_formats::flatbuffer::{Checked, Damage, Scalar, Table};
 
 /// The value of one option. A choice is held by its name.
 #[derive(Clone, Debug, PartialEq)]

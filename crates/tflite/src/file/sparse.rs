@@ -1,6 +1,6 @@
 //! Sparse tensors: which element each stored value is.
 
-use super::table::{Checked, Damage};
+use litesmith_formats::flatbuffer::{Checked, Damage};
 
 /// The stored values are the leaves of a tree with one level for each dimension.
 #[derive(Clone, Debug, PartialEq)]

@@ -12,9 +12,9 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use litesmith_core::Log;
-use litesmith_ir::{Diagnostic, Module, Result, Signature, error};
+use litesmith_ir::{Diagnostic, Module, Result, Signature};
 
-use crate::file::{self, Damage, Extents, IDENTIFIER};
+use crate::file::{self, Extents, IDENTIFIER};
 use function::FunctionReader;
 pub use mlir::adopt_mlir;
 
@@ -75,10 +75,4 @@ impl Source {
 /// The function that a called subgraph becomes.
 fn function_name(subgraph: usize) -> String {
     format!("subgraph_{subgraph}")
-}
-
-impl From<Damage> for Diagnostic {
-    fn from(Damage(cause): Damage) -> Diagnostic {
-        error!("the .tflite can't be read: {cause}").help("if the file is damaged, copy or convert it again")
-    }
 }

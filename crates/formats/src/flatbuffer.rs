@@ -3,14 +3,22 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use litesmith_ir::{Diagnostic, error};
+
 /// What is wrong with a file, as the end of a sentence.
 #[derive(Debug)]
-pub(crate) struct Damage(pub String);
+pub struct Damage(pub String);
 
-pub(crate) type Checked<T> = Result<T, Damage>;
+impl From<Damage> for Diagnostic {
+    fn from(Damage(cause): Damage) -> Diagnostic {
+        error!("the model's file can't be read: {cause}").help("if the file is damaged, copy or convert it again")
+    }
+}
+
+pub type Checked<T> = Result<T, Damage>;
 
 /// A little-endian number.
-pub(crate) trait Scalar: Copy {
+pub trait Scalar: Copy {
     const SIZE: usize = size_of::<Self>();
 
     /// `bytes` holds exactly `SIZE` bytes.
@@ -29,7 +37,7 @@ macro_rules! scalars {
 
 scalars!(u8, u16, u32, u64, i32, i64, f32);
 
-pub(crate) struct Flatbuffer<'a> {
+pub struct Flatbuffer<'a> {
     bytes: &'a [u8],
     /// How many more bytes may be copied out. Tables can share their parts, so without a limit a small file could
     /// describe an enormous model.
@@ -92,7 +100,7 @@ impl<'a> Flatbuffer<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Table<'a> {
+pub struct Table<'a> {
     file: &'a Flatbuffer<'a>,
     at: usize,
     slots: &'a [u8],
@@ -143,6 +151,15 @@ impl<'a> Table<'a> {
     pub fn text(self, slot: u16) -> Checked<String> {
         let range = self.extent(slot, 1)?.unwrap_or_default();
         Ok(String::from_utf8_lossy(self.file.take(range)?).into_owned())
+    }
+
+    pub fn texts(self, slot: u16) -> Checked<Vec<String>> {
+        let text = |at| {
+            let start = self.file.follow(at)?;
+            let range = self.file.range(start + 4, self.file.scalar::<u32>(start)? as usize)?;
+            Ok(String::from_utf8_lossy(self.file.take(range)?).into_owned())
+        };
+        self.extent(slot, 4)?.unwrap_or_default().step_by(4).map(text).collect()
     }
 
     /// Decodes each table of a vector.
