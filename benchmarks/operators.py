@@ -29,7 +29,7 @@ def report(binary: Path, case: Path) -> bool:
     reference = spec.get("reference", {})
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "model.tflite"
-        command = [binary, "convert", spec["model"], *spec["args"], "-o", output]
+        command: list[str | Path] = [binary, "convert", spec["model"], *spec["args"], "-o", output]
         done = subprocess.run(command, cwd=case, capture_output=True, text=True)
         if done.returncode:
             print(f"| `{case.name}` | refused | | |")

@@ -63,14 +63,25 @@ class Job:
             self.expected = [self.expected[self.names[count:].index(name)] for name in order[count:]]
 
 
+def steps(details: dict[str, Any]) -> tuple[float, int]:
+    """The scale and zero point of a tensor; zeros if it is not quantized."""
+    scales, zero_points = (details["quantization_parameters"][key] for key in ("scales", "zero_points"))
+    return (float(scales[0]), int(zero_points[0])) if len(scales) else (0.0, 0)
+
+
 def run_on_micro(model: Path, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
     from tflite_micro.python.tflite_micro import runtime
 
     interpreter = runtime.Interpreter.from_file(str(model), arena_size=ARENA_BYTES)
     for position, array in enumerate(inputs):
+        details = interpreter.get_input_details(position)
+        if array.dtype.kind == "f" and np.dtype(details["dtype"]).kind != "f":
+            (scale, zero), limits = steps(details), np.iinfo(details["dtype"])
+            array = np.clip(np.round(array / scale + zero), limits.min, limits.max).astype(details["dtype"])
         interpreter.set_input(array, position)
     interpreter.invoke()
-    return [interpreter.get_output(position) for position in range(count)]
+    outputs = [(interpreter.get_output(i), *steps(interpreter.get_output_details(i))) for i in range(count)]
+    return [(array.astype(np.float32) - zero) * scale if scale else array for array, scale, zero in outputs]
 
 
 def run_on_old_runtime(model: Path, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
@@ -208,6 +219,8 @@ def main() -> int:
     parser.add_argument("cases", nargs="*", type=Path, help="folders with a case.json")
     parser.add_argument("--sweep", nargs="+", default=[], metavar="OP", help="core ops to sweep, or `all`")
     parser.add_argument("--no-target", action="store_true", help="convert without the flag, to see what it is for")
+    parser.add_argument("--extra", type=str.split, default=[], help="more flags, as --extra='--quantize dynamic'")
+    parser.add_argument("--tolerance", type=float, default=0, help="raises that of each case, for quantized models")
     parser.add_argument("--bin", default=str(ROOT / "target/release/litesmith"))
     parser.add_argument("--consume", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -216,9 +229,16 @@ def main() -> int:
         return 0
     if not options.cases and not options.sweep:
         parser.error("name some cases, or ops to sweep")
-    command = [options.bin, "convert", *(() if options.no_target else CONSUMERS[options.consumer].flags)]
+    command = [
+        options.bin,
+        "convert",
+        *(() if options.no_target else CONSUMERS[options.consumer].flags),
+        *options.extra,
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         jobs = [*sweep_jobs(Path(scratch), options.sweep), *map(model_job, options.cases)]
+        for job in jobs:
+            job.tolerance = max(job.tolerance, options.tolerance)
         return 0 if check(options.consumer, jobs, Path(scratch), command) else 1
 
 

@@ -16,7 +16,7 @@ def copy(tmp_path):
 
 
 def test_the_included_model_agrees_with_tensorflow_and_reads_digits():
-    got = LiteRT(convert(MODEL)).run(dict(np.load(DIGITS / "pictures.npz")))
+    got = LiteRT(convert(MODEL)).run(dict(np.load(DIGITS / "pictures.npz")), "serving_default")
     assert_agrees(got, dict(np.load(DIGITS / "probabilities.npz")))
     assert np.mean(got["probabilities"].argmax(axis=1) == np.loadtxt(DIGITS / "digits.txt")) > 0.95
 

@@ -109,6 +109,7 @@ def test_many_kinds_of_ops_run_on_integers(mode):
             "scores": tf.nn.softmax(rows @ dense),
             "products": tf.matmul(rows, tf.nn.leaky_relu(rows - 1.0), transpose_b=True),
             "up": tf.nn.conv2d_transpose(z, filters, [1, 12, 12, 4], 2),
+            "peak": tf.reduce_max(tf.maximum(x, -x), 3),
             "least": tf.transpose(tf.minimum(z, 0.5), [0, 3, 1, 2])[:, 1:],
         }
 
@@ -140,20 +141,25 @@ def test_the_search_keeps_a_huge_mask_in_float_and_its_recipe_repeats_it(tmp_pat
     assert done.returncode == 0 and "below the aim of 0.99" in done.stderr
 
 
-@pytest.mark.parametrize("activation, multiplications", [(tf.nn.relu, 0), (tf.sin, 1)])
-def test_uneven_channels_are_evened_out(activation, multiplications):
+@pytest.mark.parametrize("has_layer_before", [True, False])
+def test_uneven_channels_are_evened_out(has_layer_before):
     gains = np.where(np.arange(64) < 4, 1, 0.02).astype(np.float32)
-    first, second = normal(16, 64) / 4 * gains, normal(64, 32) / gains[:, None]
-    path, got, want = quantized_and_wanted(
-        lambda x: {"y": activation(x @ first) @ second},
-        {"x": normal(200, 16)},
-        "--quantize",
-        "int8",
-        "--min-cosine",
-        "0",
-    )
-    assert operators(path)["MUL"] == multiplications
-    assert cosine(got["y"], want["y"]) > (0.998 if activation is tf.nn.relu else 0.95)
+    first, second = normal(64, 64) / 8 * gains, normal(64, 32) / gains[:, None]
+
+    def function(x):
+        return {"y": (tf.nn.relu(x @ first) if has_layer_before else tf.sin(x)) @ second}
+
+    data = {"x": normal(200, 64) * (1 if has_layer_before else gains)}
+    path, got, want = quantized_and_wanted(function, data, "--quantize", "int8", "--min-cosine", "0")
+    assert operators(path)["MUL"] == (0 if has_layer_before else 1)
+    assert cosine(got["y"], want["y"]) > 0.998
+
+
+def test_outliers_in_a_dense_result_do_not_drown_its_other_channels():
+    weights = normal(64, 64) / 8 * np.where(np.arange(64) == 0, 30, 1).astype(np.float32)
+    flags = ["--quantize", "int8", "--min-cosine", "0"]
+    _, got, want = quantized_and_wanted(lambda x: {"y": tf.sin(x @ weights)}, {"x": normal(200, 64)}, *flags)
+    assert cosine(got["y"][:, 1:], want["y"][:, 1:]) > 0.999
 
 
 def test_zero_channels_and_huge_biases_get_valid_scales():
@@ -211,9 +217,9 @@ def test_learned_ranges_are_kept_without_data():
         normal(200, 4, 4, 2).clip(-2.9, 2.9),
     )
     graph = read_model(path).subgraphs[0]
-    assert operators(path) == {"CONV_2D": 1, "MAX_POOL_2D": 1, "RESHAPE": 1, "FULLY_CONNECTED": 1}
+    assert operators(path) == {"CONV_2D": 1, "MAX_POOL_2D": 1, "FULLY_CONNECTED": 1}
     steps = [graph.tensors[op.outputs[0]].quantization.scale[0] for op in graph.operators]
-    np.testing.assert_allclose(steps, [5 / 255] * 3 + [21 / 255], rtol=1e-6)
+    np.testing.assert_allclose(steps, [5 / 255] * 2 + [21 / 255], rtol=1e-6)
     np.testing.assert_allclose(weights_of(path, "FullyConnectedOptionsT")[0].quantization.scale, 2 / 127, rtol=1e-5)
     assert np.abs(run_real(path, {"x": x})["y"] - concrete(x)["y"]).max() < 1.01 * 21 / 255
 

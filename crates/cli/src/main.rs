@@ -56,3 +56,13 @@ fn main() -> ExitCode {
         ExitCode::FAILURE
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_flags_clash() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -11,7 +11,7 @@ pub struct ModelArgs {
     #[arg(long = "signature", value_name = "KEY")]
     pub signatures: Vec<String>,
     /// Fix an input's shape (1x224x224x3, ?x8, scalar), or cut the graph at this tensor; may repeat
-    #[arg(long = "input", value_name = "NAME[=SHAPE]", value_parser = parse_input)]
+    #[arg(id = "input", long = "input", value_name = "NAME[=SHAPE]", value_parser = parse_input)]
     inputs: Vec<Input>,
     /// Keep this output, or cut the graph at this tensor; may repeat
     #[arg(long = "output", value_name = "NAME[:K]")]

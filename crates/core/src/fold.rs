@@ -1,6 +1,7 @@
 //! Constant folding. Weights are not read: moving, casting or scaling one only records the step.
 
 use litesmith_ir::{Binary, Constant, CoreOp, DType, Effect, Module, Result, Tensor, Type, Value};
+use litesmith_tensor::element_count;
 
 use crate::eval::evaluate;
 use crate::infer::{normalize_axis, slice_ranges};
@@ -20,7 +21,7 @@ pub(crate) fn fold(module: &Module, op: &CoreOp, operands: &[Value], types: &[Ty
     let Some(constants) = constants.filter(|constants| is_foldable && !constants.is_empty()) else { return Ok(None) };
 
     let given = constants.iter().fold(0usize, |sum, constant| sum.saturating_add(constant.len()));
-    let largest = types.iter().filter_map(|ty| Some(Constant::splat(&Tensor::scalar(0), ty.shape()?).len())).max();
+    let largest = types.iter().filter_map(|ty| Some(element_count(&ty.shape()?).unwrap_or(usize::MAX))).max();
     if largest.is_some_and(|count| count > given.max(MAX_GROWTH)) {
         return Ok(None);
     }
@@ -53,7 +54,9 @@ fn deferred(
     let ints = |index: usize| Some(constants[index].values().ok()?.to_i64s());
     let axes =
         |index| ints(index)?.iter().map(|&axis| normalize_axis(axis, x.shape().len()).ok()).collect::<Option<Vec<_>>>();
+    let keeps_order = matches!(op, CoreOp::Pack { .. } | CoreOp::Concat { .. } | CoreOp::BroadcastTo | CoreOp::Tile);
     let result = match op {
+        _ if keeps_order && element_count(shape) == Some(x.len()) && !x.is_empty() => x.reshaped(shape),
         CoreOp::Reshape | CoreOp::Squeeze { .. } | CoreOp::ExpandDims => x.reshaped(shape),
         CoreOp::Shape => {
             let sizes: Option<Vec<i32>> = x.shape().iter().map(|&size| size.try_into().ok()).collect();
@@ -77,6 +80,10 @@ fn deferred(
         }
         CoreOp::Concat { axis } => {
             Constant::concat(&constants.iter().map(|&part| part.clone()).collect::<Vec<_>>(), *axis)
+        }
+        CoreOp::Pack { axis } => {
+            let entry = [&shape[..*axis], &[1], &shape[axis + 1..]].concat();
+            Constant::concat(&constants.iter().map(|part| part.reshaped(&*entry)).collect::<Vec<_>>(), *axis)
         }
         CoreOp::Cast { to } => x.cast(*to),
         CoreOp::BroadcastTo if x.len() == 1 => Constant::splat(&x.values().ok()?, shape),

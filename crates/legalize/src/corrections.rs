@@ -34,13 +34,13 @@ const ALWAYS: &[Rule] = &[
 
 const NAN: &[Correction] = &[nan_through_extreme, nan_through_reduction, nan_as_extreme, allow_empty];
 
-pub fn correct(b: &mut Fitter, device: Device) -> Result<()> {
+pub fn correct(b: &mut Fitter, device: Device, keeps_nan: bool) -> Result<()> {
     let (mark, mut origins) = (b.op_capacity(), Origins::new(b));
     // A GPU's drivers keep no NaN, and only LiteRT on a CPU has XNNPACK.
     let corrections: &[&[Correction]] = match device {
-        Device::Litert => &[NAN, &[xnnpack_at_the_edges]],
-        Device::Micro => &[NAN],
-        Device::Gpu => &[&[allow_empty]],
+        Device::Litert if keeps_nan => &[NAN, &[xnnpack_at_the_edges]],
+        Device::Micro if keeps_nan => &[NAN],
+        _ => &[&[allow_empty]],
     };
     for op in written_ops(b) {
         let Some(node) = Node::new(b, op) else { continue };

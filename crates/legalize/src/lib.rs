@@ -35,6 +35,8 @@ use crate::report::Misfit;
 pub enum Meaning {
     /// The core op's, so the difference is corrected.
     Core,
+    /// As `Core`, for a model whose activations will be integers, which have no NaN to keep.
+    CoreWithoutNan,
     /// The kernel's, as for a model that was read from a `.tflite`. What the target runs is left as it is.
     Kernels,
 }
@@ -87,8 +89,8 @@ pub fn legalize(module: &mut Module, target: &Target, meaning: Meaning, log: &mu
     let (refused, left) = with_fitter(module, target, log, |fitter| -> Result<_> {
         regions::inline_composites(fitter, target);
         let mut runtimes = vec![target.required()];
-        if meaning == Meaning::Core {
-            corrections::correct(fitter, target.device)?;
+        if meaning != Meaning::Kernels {
+            corrections::correct(fitter, target.device, meaning == Meaning::Core)?;
             runtimes.splice(..0, target.preferred());
         }
         let refused = fitter.fit_all(&runtimes);

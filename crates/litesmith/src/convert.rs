@@ -14,8 +14,8 @@ use litesmith_quant::Learned;
 use crate::format::Format;
 use crate::quantize::Request;
 use crate::{
-    Message, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, StableHloOps, Target,
-    interface, text,
+    Message, Mode, Model, QuantizationReport, QuantizeOptions, Result, RuntimeVersion, SignatureInfo, StableHloOps,
+    Target, interface, text,
 };
 
 /// How to convert. The default is a float model for LiteRT on a CPU.
@@ -69,6 +69,7 @@ impl Model {
             let (quantized, report) = request.quantize(module, &mut timings, log)?;
             (module, quantization) = (quantized, Some(report));
         }
+        litesmith_legalize::protect_buffers(&mut module, &options.limits());
         let file = timings.of("lay out", || litesmith_tflite::Output::new(&module))?;
 
         let messages = log.warnings.drain(..).chain(log.remarks.drain(..)).map(Message).collect();
@@ -86,10 +87,15 @@ impl Model {
         let target = options.limits();
         let is_litert = self.format == Format::LiteRt || (self.format == Format::Text && text::is_litert(&self.module));
         let gets_new_ops = options.stablehlo_ops == StableHloOps::Lower && litesmith_hlo::has_litert_ops(&self.module);
-        let meaning = if is_litert && !gets_new_ops { Meaning::Kernels } else { Meaning::Core };
+        let keeps_floats = learned.is_none() || options.quantize.mode.is_some_and(Mode::keeps_floats);
+        let meaning = match (is_litert && !gets_new_ops, keeps_floats) {
+            (true, _) => Meaning::Kernels,
+            (_, true) => Meaning::Core,
+            (_, false) => Meaning::CoreWithoutNan,
+        };
 
         let mut module = timings.of("lower", || self.lowered_for(options, log))?;
-        if meaning == Meaning::Core {
+        if meaning != Meaning::Kernels {
             litesmith_legalize::compute_in_float32(&mut module, log)?;
         }
         if let Some(learned) = &mut learned {
@@ -115,7 +121,6 @@ fn legalize(
     if module.op_capacity() > mark {
         litesmith_passes::merge_duplicates(module);
     }
-    litesmith_legalize::protect_buffers(module, target);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Evens out the channels of activations, which share one scale, by moving factors into weights, which do not.
 //!
 //! The model computes the same afterwards. Where the op that makes a tensor cannot take the factors, and its outliers
-//! are large, a float multiplication in front of the dense layers does.
+//! are large, a float multiplication beside a dense layer does.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,8 @@ use crate::kinds::{Layer, float_constant, is_float, visible_ops};
 use crate::names::Names;
 use crate::sets::Sets;
 
-/// A channel counts as at least this share of the largest, since the samples may have missed its large values.
+/// A channel counts as at least this share of the largest, or as the median one if that is less, since the samples may
+/// have missed its large values.
 const LEAST_SHARE: f32 = 1.0 / 32.0;
 /// A multiplication is added where the largest channel is this many times the median one.
 const OUTLIER_RATIO: f32 = 4.0;
@@ -24,6 +25,8 @@ pub(crate) struct Equalizer<'a> {
     pub b: Builder,
     pub channels: &'a mut FxHashMap<Value, Channels>,
     pub names: &'a mut Names,
+    /// Whether dense weights get a scale for each row, so that scaling a row costs nothing.
+    pub has_row_scales: bool,
 }
 
 impl Equalizer<'_> {
@@ -35,15 +38,18 @@ impl Equalizer<'_> {
             let mut readers: Vec<OpId> =
                 users.filter(|used| used.index == 0 && reads_channels(&self.b, used.op)).map(|used| used.op).collect();
             readers.sort();
-            if !readers.iter().any(|&op| is_integer(op)) {
-                continue;
-            }
-            if self.is_closed(&members) {
+            if readers.iter().any(|&op| is_integer(op)) && self.is_closed(&members) {
                 self.rescale(&members, &readers)?;
             } else if may_add_floats {
                 readers.retain(|&op| is_integer(op) && matches!(self.b.core_op(op), Some(CoreOp::Dense { .. })));
                 for member in members {
-                    added.extend(self.smooth(member, &readers)?);
+                    let is_dense =
+                        |op| matches!(self.b.core_op(op), Some(CoreOp::Dense { .. })) && takes_factors(&self.b, op);
+                    let maker =
+                        self.b.producer(member).filter(|&op| self.has_row_scales && is_integer(op) && is_dense(op));
+                    let restoring = maker.map(|op| self.smooth_result(op)).transpose()?.flatten();
+                    let value = restoring.map_or(member, |op| self.b.result(op));
+                    added.extend(restoring.into_iter().chain(self.smooth_input(value, &readers)?));
                 }
             }
         }
@@ -98,47 +104,75 @@ impl Equalizer<'_> {
 
     fn rescale(&mut self, members: &[Value], readers: &[OpId]) -> Result<()> {
         let factors = self.factors(members, readers)?;
+        self.scale_where_made(members, &factors)?;
+        self.undo_in(readers, &factors);
+        Ok(())
+    }
+
+    fn scale_where_made(&mut self, members: &[Value], factors: &[f32]) -> Result<()> {
         for &member in members {
             let op = self.b.producer(member).expect("a closed group has no arguments");
             match Layer::of(&self.b, op) {
                 Some(layer) => {
-                    self.replace(op, 1, layer.weights.scaled(layer.axis, &factors));
-                    self.scale_constant(op, layer.bias, &factors)?;
+                    self.replace(op, 1, layer.weights.scaled(layer.axis, factors));
+                    self.scale_constant(op, layer.bias, factors)?;
                 }
                 None if matches!(self.b.core_op(op), Some(CoreOp::Binary { .. })) => {
-                    (0..2).try_for_each(|index| self.scale_constant(op, index, &factors))?;
+                    (0..2).try_for_each(|index| self.scale_constant(op, index, factors))?;
                 }
                 None => {}
             }
-            self.channels.entry(member).and_modify(|channels| *channels = channels.scaled(&factors));
+            self.channels.entry(member).and_modify(|channels| *channels = channels.scaled(factors));
             // The tensor no longer equals the source's of that name.
             if let Some(name) = self.b.name(member).cloned() {
                 self.b.set_name(member, format!("{name}/equalized"));
             }
         }
-        self.undo_in(readers, &factors);
         Ok(())
     }
 
-    fn smooth(&mut self, value: Value, readers: &[OpId]) -> Result<Option<OpId>> {
+    /// The statistics of a value, if some of its channels stand far out.
+    fn with_outliers(&self, value: Value) -> Option<Channels> {
+        let channels = self.statistics(value)?;
+        let magnitudes = channels.magnitudes();
+        let limit = OUTLIER_RATIO * median(&magnitudes);
+        magnitudes.iter().any(|&magnitude| magnitude > limit).then(|| channels.clone())
+    }
+
+    /// Multiplies a value where it is made. The product has no uses yet.
+    fn multiplied(&mut self, value: Value, factors: &[f32], role: &str) -> Result<Value> {
+        let next = self.b.producer(value).and_then(|op| self.b.next(op)).expect("the value is an op's result");
+        self.b.insert_before(next);
+        let constant = self.b.constant(Tensor::vector(factors));
+        let product = self.b.mul(value, constant)?;
+        self.channels.insert(product, self.channels[&value].scaled(factors));
+        self.names.insert(product, format!("{}/{role}", self.names.value(value)));
+        Ok(product)
+    }
+
+    /// Lets a dense layer give even channels, and restores them in float.
+    fn smooth_result(&mut self, dense: OpId) -> Result<Option<OpId>> {
+        let value = self.b.result(dense);
+        let Some(channels) = self.with_outliers(value) else { return Ok(None) };
+        let shares = greatest_shares([channels.magnitudes()].into_iter());
+        let (uses, name) = (self.b.uses(value).to_vec(), self.b.name(value).cloned());
+        self.scale_where_made(&[value], &shares.iter().map(|share| share.recip()).collect::<Vec<_>>())?;
+        let restored = self.multiplied(value, &shares, "restored")?;
+        uses.into_iter().for_each(|used| self.b.set_operand(used.op, used.index, restored));
+        name.into_iter().for_each(|name| self.b.set_name(restored, name));
+        Ok(self.b.producer(restored))
+    }
+
+    /// Evens out a value in float, for those of the dense layers `readers` that read it.
+    fn smooth_input(&mut self, value: Value, readers: &[OpId]) -> Result<Option<OpId>> {
         let readers: Vec<OpId> = readers.iter().copied().filter(|&op| self.b.operands(op)[0] == value).collect();
-        let (Some(channels), Some(producer)) = (self.statistics(value).cloned(), self.b.producer(value)) else {
-            return Ok(None);
-        };
-        let mut magnitudes = channels.magnitudes();
-        magnitudes.sort_by(f32::total_cmp);
-        if readers.is_empty() || magnitudes[magnitudes.len() - 1] <= OUTLIER_RATIO * magnitudes[magnitudes.len() / 2] {
+        if readers.is_empty() || self.b.producer(value).is_none() || self.with_outliers(value).is_none() {
             return Ok(None);
         }
         let factors = self.factors(&[value], &readers)?;
-        let next = self.b.next(producer).expect("a block does not end in a result");
-        self.b.insert_before(next);
-        let constant = self.b.constant(Tensor::vector(factors.clone()));
-        let smoothed = self.b.mul(value, constant)?;
+        let smoothed = self.multiplied(value, &factors, "smoothed")?;
         readers.iter().for_each(|&op| self.b.set_operand(op, 0, smoothed));
         self.undo_in(&readers, &factors);
-        self.channels.insert(smoothed, channels.scaled(&factors));
-        self.names.insert(smoothed, format!("{}/smoothed", self.names.value(value)));
         Ok(self.b.producer(smoothed))
     }
 
@@ -224,12 +258,20 @@ fn reads_channels(module: &Module, op: OpId) -> bool {
         .is_some_and(|layer| layer.weights.shape().last().copied() == width(module, module.operands(op)[0]))
 }
 
+fn median(values: &[f32]) -> f32 {
+    *values.to_vec().select_nth_unstable_by(values.len() / 2, f32::total_cmp).1
+}
+
 /// For each channel, the greatest share that it has of the largest channel in any of the lists.
 fn greatest_shares(lists: impl Iterator<Item = Vec<f32>>) -> Vec<f32> {
     lists.fold(Vec::new(), |mut shares, magnitudes| {
         let largest = magnitudes.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        shares.resize(magnitudes.len(), LEAST_SHARE);
-        shares.iter_mut().zip(magnitudes).for_each(|(share, magnitude)| *share = share.max(magnitude / largest));
+        let least = (median(&magnitudes) / largest).clamp(LEAST_SHARE * LEAST_SHARE, LEAST_SHARE);
+        shares.resize(magnitudes.len(), 0f32);
+        shares
+            .iter_mut()
+            .zip(magnitudes)
+            .for_each(|(share, magnitude)| *share = share.max(magnitude / largest).max(least));
         shares
     })
 }

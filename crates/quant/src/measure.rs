@@ -237,8 +237,9 @@ impl Likeness {
         let cosine = |xx: f64, xy: f64, yy: f64| Some(xy / (xx * yy).sqrt()).filter(|c| c.is_finite()).unwrap_or(0.0);
         let cosine = match n as usize {
             _ if errors == 0.0 => 1.0,
-            // So few numbers have hardly a direction. This is the cosine of a random error of that size.
-            0..=2 => (1.0 + relative_error * relative_error).sqrt().recip(),
+            // So few numbers are a decision, whose cosine is 1 until it flips. This is the chance that it does not, for
+            // a margin that is normally distributed.
+            0..=2 => 1.0 - relative_error.atan() / std::f64::consts::PI,
             _ if yy - y * y / n <= yy * 1e-9 => cosine(xx, xy, yy),
             _ => cosine(xx, xy, yy).min(cosine(xx - x * x / n, xy - x * y / n, yy - y * y / n)),
         };
@@ -254,7 +255,7 @@ mod tests {
     fn an_offset_hides_no_damage_and_a_lone_number_has_an_error() {
         let cosine = |got: &[f32], want: &[f32]| Likeness::of(&Tensor::vector(got), &Tensor::vector(want)).cosine;
         assert!(cosine(&[101.0, 100.0, 99.0], &[99.0, 100.0, 101.0]) < 0.0);
-        assert!(cosine(&[2.0], &[1.0]) < 0.8);
+        assert!(cosine(&[2.0], &[1.0]) < 0.8 && cosine(&[3.3, -3.3], &[3.0, -3.0]) < 0.99);
         assert_eq!(cosine(&[f32::NAN, 1.0, 2.0], &[1.0, 1.0, 2.0]), 0.0);
     }
 }

@@ -61,7 +61,7 @@ pub(crate) enum Reason {
     Harm(f64),
     /// No op near it would gain from integers.
     Alone,
-    /// It scales channels, so that the next op can be quantized.
+    /// It scales channels, so that a dense layer can be quantized.
     Smoothing,
     /// Another precision takes hardly any more room.
     Table,

@@ -126,7 +126,8 @@ impl<'a> Quantizer<'a> {
 
     fn equalize(&mut self, plan: &mut Plan) -> Result<()> {
         let b = Builder::new(std::mem::take(&mut self.module));
-        let equalizer = Equalizer { b, channels: &mut self.channels, names: &mut self.names };
+        let has_row_scales = self.options.target.per_channel_dense;
+        let equalizer = Equalizer { b, has_row_scales, channels: &mut self.channels, names: &mut self.names };
         let added;
         (self.module, added) =
             equalizer.run(&|op| plan.precision(op) == Precision::Int8, !self.options.full_integer)?;
@@ -153,7 +154,9 @@ impl<'a> Quantizer<'a> {
                     Some(CoreOp::Softmax { .. } | CoreOp::ArgReduce { .. } | CoreOp::TopK)
                 )
             });
-            if may_clip && module.producer(value).is_some() && !outputs.contains(&value) && !is_score {
+            // In a sequence or a vector, one rare large value may carry the meaning. In a picture many cells share it.
+            let is_picture = module.ty(value).rank().is_some_and(|rank| rank >= 4);
+            if may_clip && is_picture && module.producer(value).is_some() && !outputs.contains(&value) && !is_score {
                 *range = histogram.best_range(*range);
             }
         }

@@ -63,7 +63,7 @@ impl Reason {
             Reason::OffGrid => "its weights were not trained for symmetric int8",
             Reason::Harm(_) => "quantizing it harms the outputs",
             Reason::Alone => "it lies between float ops",
-            Reason::Smoothing => "it moves outliers into the next layer's weights",
+            Reason::Smoothing => "it moves outliers into a dense layer's weights",
             Reason::Table => "it reads a table, of which only the stored values are quantized",
         }
     }

@@ -2,6 +2,7 @@
 
 use litesmith_core::cost;
 use litesmith_ir::{OpId, Result};
+use rustc_hash::FxHashSet;
 
 use crate::measure::Baseline;
 use crate::plan::{Plan, Reason};
@@ -10,6 +11,9 @@ use crate::{OutputError, Precision};
 
 /// The samples may use this share of the error that the aim allows. The rest is for the inputs that they do not show.
 const MARGIN: f64 = 0.7;
+/// An op whose own result is off by more than this moves up first, whatever its harm: a few samples can miss the inputs
+/// on which it matters.
+const GROSS_ERROR: f64 = 0.05;
 /// How many plain ops it is worth to keep a layer of average size quantized.
 const LAYER_WORTH: f64 = 4.0;
 
@@ -31,8 +35,13 @@ pub(crate) fn search(quantizer: &Quantizer, baseline: &Baseline, mut plan: Plan)
         if ops.is_empty() || is_enough(&plan)? {
             break;
         }
-        let harms = baseline.harms(module, &quantizer.trial(&plan)?, &ops, options.progress)?;
-        let ranked = ranked(quantizer, ops, harms);
+        let trial = quantizer.trial(&plan)?;
+        let harms = baseline.harms(module, &trial, &ops, options.progress)?;
+        let is_gross =
+            ops.iter().zip(baseline.own_errors(module, &trial, &ops)?).filter(|(_, error)| *error > GROSS_ERROR);
+        let gross: FxHashSet<OpId> = is_gross.map(|(&op, _)| op).collect();
+        let mut ranked = ranked(quantizer, ops, harms);
+        ranked.sort_by_key(|(op, _)| !gross.contains(op));
         let moving_up = |count: usize| {
             let mut trial = plan.clone();
             for &(op, harm) in &ranked[..count] {
@@ -41,7 +50,8 @@ pub(crate) fn search(quantizer: &Quantizer, baseline: &Baseline, mut plan: Plan)
             }
             quantizer.without_idle_islands(trial)
         };
-        let (mut too_few, mut enough, rounds) = (0, ranked.len(), ranked.len().ilog2() as usize + 1);
+        let (mut too_few, mut enough, rounds) =
+            (gross.len().saturating_sub(1), ranked.len(), ranked.len().ilog2() as usize + 1);
         for round in 1..=rounds {
             let middle = (too_few + enough) / 2;
             if middle > too_few {

@@ -137,9 +137,9 @@ impl Builder {
         result
     }
 
-    /// A scalar of a numeric type.
+    /// A scalar of a numeric type. Any other type gives its zero, which arithmetic then refuses.
     pub fn scalar(&mut self, dtype: DType, value: f64) -> Value {
-        self.constant(Tensor::from_f64s(dtype, [], &[value]))
+        if dtype.is_numeric() { self.constant(Tensor::from_f64s(dtype, [], &[value])) } else { self.zero(dtype) }
     }
 
     /// A scalar zero, false or empty string.

@@ -33,6 +33,7 @@ fn moving_and_scaling_a_weight_does_not_read_it() {
     let (weights, factors) = (b.constant(damaged.unwrap()), b.constant(Tensor::vector([2f32; 64])));
     let moved = b.transpose(weights, &[1, 0]).unwrap();
     let scaled = b.mul(moved, factors).unwrap();
+    let scaled = [1, 2].into_iter().fold(scaled, |part, count| b.pack(&vec![part; count], 1).unwrap());
     assert!(b.as_constant(scaled).unwrap().values().unwrap_err().0.contains("checksum of `w`"));
     assert!(b.exp(scaled).unwrap_err().message().contains("checksum"));
 }

@@ -25,6 +25,7 @@ pub struct Inspection {
     pub signatures: Vec<SignatureInfo>,
     /// How many of each LiteRT operator there are; of each source op, if the model does not convert.
     pub operators: BTreeMap<String, usize>,
+    /// Of one call of the heaviest signature.
     pub multiply_adds: u64,
     pub weight_bytes: u64,
     /// The most bytes that inputs and computed tensors take at once.
@@ -104,14 +105,12 @@ fn source_kind(module: &Module, op: OpId) -> String {
 impl Inspection {
     fn of(module: &Module, kind_of: &dyn Fn(OpId) -> String) -> Result<Inspection> {
         let bodies = module.functions().iter().map(|function| function.body);
+        let work =
+            |body| module.walk(body).into_iter().map(|op| cost::multiply_adds(module, op)).fold(0, u64::saturating_add);
         let signatures = interface::signatures(module)?;
         let mut inputs = signatures.iter().flat_map(|signature| &signature.inputs);
         Ok(Inspection {
-            multiply_adds: module
-                .all_ops()
-                .into_iter()
-                .map(|op| cost::multiply_adds(module, op))
-                .fold(0, u64::saturating_add),
+            multiply_adds: bodies.clone().map(work).max().unwrap_or(0),
             weight_bytes: cost::weight_bytes(module),
             peak_activation_bytes: bodies.map(|body| cost::peak_activation_bytes(module, body)).max().unwrap_or(0),
             has_open_dimensions: inputs.any(|input| input.shape.as_ref().is_none_or(|shape| shape.contains(&None))),

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use litesmith_formats::{StoredArray, read_arrays};
-use litesmith_ir::{Result, Tensor, ensure, error};
+use litesmith_ir::{Module, Result, Tensor, ensure, error};
 use litesmith_quant::{Sample, Samples};
+use rustc_hash::FxHashSet;
 
 use crate::{SignatureInfo, TensorInfo, inputs};
 
@@ -64,7 +65,7 @@ pub(super) fn files(path: &Path) -> Result<Vec<(PathBuf, Arrays)>> {
 
 impl<'a> Data<'a> {
     /// Each file feeds every signature that it has all the inputs of. Arrays called `KEY/NAME` are for one alone.
-    pub fn new(files: Vec<(PathBuf, Arrays)>, signatures: &'a [SignatureInfo]) -> Result<Data<'a>> {
+    pub fn new(files: Vec<(PathBuf, Arrays)>, module: &Module, signatures: &'a [SignatureInfo]) -> Result<Data<'a>> {
         let mut parts = Vec::new();
         for (path, arrays) in files {
             let tried = signatures
@@ -78,6 +79,11 @@ impl<'a> Data<'a> {
             parts.extend(fitting.into_iter().flatten());
         }
         ensure!(!parts.is_empty(), "the model has no input to calibrate with");
+        // Keras exports one function under two keys, and one run of it is enough.
+        let mut seen = FxHashSet::default();
+        parts.retain(|part| {
+            seen.insert((part.path.clone(), module.signature(&part.signature.key).ok().map(|s| &s.function)))
+        });
         let starts = parts.iter().fold(vec![0], |mut starts, part| {
             starts.push(starts[starts.len() - 1] + part.columns[0].count);
             starts

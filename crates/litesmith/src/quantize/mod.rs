@@ -61,7 +61,7 @@ fn statistics(module: &Module, path: &Path, options: &ConvertOptions) -> Result<
         return Ok(merged);
     }
     let signatures = interface::signatures(module)?;
-    let data = Data::new(plain, &signatures)?;
+    let data = Data::new(plain, module, &signatures)?;
     Ok(merged.merged(litesmith_quant::Statistics::collect(module, &data, &|stage, done, all| {
         options.report(stage, done, all)
     })?))

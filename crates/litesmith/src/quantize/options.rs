@@ -86,6 +86,10 @@ choices!(
 );
 
 impl Mode {
+    pub(crate) fn keeps_floats(self) -> bool {
+        self.precision().activations().is_none()
+    }
+
     pub(super) fn precision(self) -> Precision {
         match self {
             Mode::Fp16 => Precision::Fp16,

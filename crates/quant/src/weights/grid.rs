@@ -26,6 +26,6 @@ mod tests {
     fn the_learned_step_is_preferred_and_weights_off_any_step_have_none() {
         assert_eq!(step_of(&[0.5, -2.5, 1.0], &[0.1, 0.25]), Some(0.1));
         assert_eq!(step_of(&[0.5, -63.5], &[0.1]), Some(0.5));
-        assert_eq!(step_of(&[1.0, 0.123_456_7, 0.765_432_1], &[0.1]), None);
+        assert_eq!(step_of(&[1.0, 0.213_7, 0.590_3, 0.871_9], &[0.1]), None);
     }
 }
