@@ -56,7 +56,7 @@ class Job:
 
     def follow_order(self, summary: str) -> None:
         """Puts named arrays in the order in which the summary of a conversion lists them."""
-        order = re.findall(r"^  (?:input |output) (.*): ", summary, re.MULTILINE)
+        order = re.findall(r"^  (?:input |output) (.*): \w+\[", summary, re.MULTILINE)
         if self.names and order:
             count = len(self.inputs)
             self.inputs = [self.inputs[self.names.index(name)] for name in order[:count]]

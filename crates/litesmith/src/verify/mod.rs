@@ -12,7 +12,7 @@ use litesmith_ir::Module;
 use litesmith_quant::Sample;
 use serde::Serialize;
 
-use crate::{Conversion, Model, Result, TensorInfo, format};
+use crate::{Conversion, Model, Result, StableHloOps, TensorInfo, format};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -82,7 +82,7 @@ impl Model {
         let log = &mut Log::default();
         let file = litesmith_tflite::import(conversion.to_bytes()?.into(), log)?;
         let samples = conversion.quantization().map_or(&[][..], |report| &report.samples);
-        self.verify_module(format::lower(&file, log)?, samples, options)
+        self.verify_module(format::lower(&*StableHloOps::Lower.applied_to(&file)?, log)?, samples, options)
     }
 
     fn verify_module(&self, converted: Module, samples: &[Sample], options: &VerifyOptions) -> Result<Verification> {
