@@ -62,7 +62,7 @@ def windows(x, rows):
 def test_they_are_emitted_on_request_alone(flags, count):
     rows, source = np.array([[-2], [3], [40]], np.int32), scratch() / "model"
     source.write_bytes(jax.export.export(jax.jit(windows))(TABLE, rows).serialize())
-    model = convert(source, *flags)
+    model = convert(source, *flags, "--verify")
     assert [operators(model)[f"STABLEHLO_{name}"] for name in ("GATHER", "PAD", "REDUCE_WINDOW")] == [count] * 3
     assert_agrees(LiteRT(model).run_by_position(TABLE, rows), [windows(TABLE, rows)])
     assert_agrees(interpret(model, TABLE, rows), [windows(TABLE, rows)])
