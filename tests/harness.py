@@ -21,8 +21,8 @@ _SCRATCH = tempfile.TemporaryDirectory(prefix="litesmith-tests-")
 
 
 def scratch():
-    """A new folder that lasts until the tests end."""
-    return Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+    """A new folder that lasts until the tests end. Within LITESMITH_SCRATCH it stays, to seed the fuzzers."""
+    return Path(tempfile.mkdtemp(dir=os.environ.get("LITESMITH_SCRATCH", _SCRATCH.name)))
 
 
 def litesmith(*args, **options):

@@ -68,6 +68,11 @@ impl Checkpoint {
         error!("`{}` is damaged: {reason}", self.index_path.display()).help("copy or export the model again")
     }
 
+    #[cfg(fuzzing)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().filter_map(|key| std::str::from_utf8(key).ok())
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         self.entries.contains_key(name.as_bytes())
     }

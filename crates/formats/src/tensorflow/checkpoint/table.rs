@@ -82,7 +82,8 @@ fn read_block(file: &Bytes, handle: &mut &[u8]) -> Result<Bytes> {
     let (offset, size) = take_size(handle).zip(take_size(handle)).ok_or_else(malformed)?;
     let stored = file.get(offset..).and_then(|rest| rest.get(..size.checked_add(TRAILER_BYTES)?));
     let (checked, checksum) = stored.and_then(<[u8]>::split_last_chunk).ok_or_else(malformed)?;
-    if crc32c::crc32c(checked) != unmask(u32::from_le_bytes(*checksum)) {
+    // A fuzzer would never get past the checksum.
+    if crc32c::crc32c(checked) != unmask(u32::from_le_bytes(*checksum)) && !cfg!(fuzzing) {
         return Err(error!("a block fails its checksum"));
     }
     let contents = file.slice(offset..offset + size);
