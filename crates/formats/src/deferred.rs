@@ -92,7 +92,7 @@ impl Deferred {
                 Part::Bytes(bytes) => sink(start, bytes).map(|()| bytes.len() as u64)?,
                 Part::Elements(constant) => {
                     let width = constant.dtype().size() as u64;
-                    constant.for_each_band::<Diagnostic>(&|first, band| sink(start + first as u64 * width, band))?;
+                    constant.for_each_band::<Diagnostic>(1, &|first, band| sink(start + first as u64 * width, band))?;
                     byte_count(constant)
                 }
             };

@@ -11,7 +11,7 @@ pub(crate) fn read(paths: &[PathBuf], log: &mut Log) -> Result<Composites> {
     let script = |path: &PathBuf| {
         let name = path.to_string_lossy().into_owned();
         let bytes = std::fs::read(path).map_err(|cause| error!("cannot read `{name}`: {cause}"))?;
-        Ok(Script { text: Source::from_bytes(&name, &bytes)?.text().to_owned(), name })
+        Ok(Script { text: Source::from_bytes(&name, &bytes.into())?.text().to_owned(), name })
     };
     Composites::compile(paths.iter().map(script).collect::<Result<_>>()?, log)
 }

@@ -73,7 +73,7 @@ pub fn run_file(path: &Path, options: &Options) -> crate::Result<Vec<Outcome>> {
     } else {
         (path.to_string_lossy(), std::fs::read(path))
     };
-    let bytes = bytes.map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?;
+    let bytes = bytes.map_err(|error| Diagnostic::error(format!("cannot read `{name}`: {error}")))?.into();
     let source = Source::from_bytes(&name, &bytes)
         .map_err(|error| error.help("`litesmith convert MODEL -o model.mlir` writes a model as text"))?;
     let parts = if options.split { source.split() } else { vec![source] };

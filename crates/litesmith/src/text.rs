@@ -13,6 +13,9 @@ use crate::{Model, Selection};
 /// Whether the first thing after any comments can start MLIR text.
 pub(crate) fn recognizes(bytes: &[u8]) -> bool {
     const STARTS: [&str; 6] = ["module", "builtin.module", "\"builtin.module\"", "func.func", "\"func.func\"", "core."];
+    // A binary file may have no end of a line in gigabytes.
+    const SEARCHED: usize = 1 << 20;
+    let bytes = &bytes[..bytes.len().min(SEARCHED)];
     let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n');
     let first = lines.map(<[u8]>::trim_ascii).find(|line| !line.is_empty() && !line.starts_with(b"//"));
     let is_alias = |line: &[u8]| {

@@ -16,7 +16,7 @@ use crate::plan::{MIN_WEIGHTS, Plan, weight_count};
 use crate::quantizer::Quantizer;
 use crate::recurrent;
 use crate::scales::Scales;
-use crate::weights::{Quantized, in_blocks};
+use crate::weights::{Quantized, floats, in_blocks};
 
 const FLOAT: Element = Element::Data(DType::F32);
 
@@ -333,12 +333,9 @@ impl Applier<'_> {
 
 fn fits_float16(constant: &Constant) -> Result<bool> {
     let overflows = AtomicBool::new(false);
-    constant.for_each_band::<Diagnostic>(&|_, band| {
+    constant.for_each_band::<Diagnostic>(1, &|_, band| {
         let is_too_large = |x: f32| x.is_finite() & (x.abs() > 65504.0);
-        overflows.fetch_or(
-            band.as_chunks().0.iter().fold(false, |any, x| any | is_too_large(f32::from_le_bytes(*x))),
-            Ordering::Relaxed,
-        );
+        overflows.fetch_or(floats(band).fold(false, |any, x| any | is_too_large(x)), Ordering::Relaxed);
         Ok(())
     })?;
     Ok(!overflows.into_inner())

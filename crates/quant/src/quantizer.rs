@@ -89,7 +89,7 @@ impl<'a> Quantizer<'a> {
                 .unwrap_or_default(),
             stated: stated_scales(&module, &visible_ops(&module)),
             total_weights: ops.iter().filter_map(|&op| weight_count(&module, op)).sum(),
-            weights: Weights::new(options.learned),
+            weights: Weights::new(options.learned, options.statistics.is_some()),
             ranges: FxHashMap::default(),
             module,
             options,

@@ -1,15 +1,22 @@
+//! Mapped files, of which only a bounded part is resident at any time.
+
 use std::fs::File;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use bytes::Bytes;
 use memmap2::Mmap;
 
-/// The files that are mapped, so that any slice can be traced to its mapping.
 static MAPPINGS: Mutex<Vec<Weak<Mmap>>> = Mutex::new(Vec::new());
+/// The bytes that have been read, of all mappings together.
+static READ: AtomicUsize = AtomicUsize::new(0);
 
-/// Advice on fewer bytes than this costs more than it saves.
-const WORTH_ADVICE: usize = 256 << 10;
+/// The pages are released each time that this much has been read.
+const MOST_RESIDENT: usize = 32 << 20;
+/// The system maps the neighbours of a page along with it.
+const LEAST_READ: usize = 64 << 10;
+const PIECE: usize = 1 << 20;
 
 struct Shared(Arc<Mmap>);
 
@@ -30,24 +37,30 @@ pub fn map(file: &File) -> io::Result<Bytes> {
     Ok(Bytes::from_owner(Shared(mapping)))
 }
 
-/// The mapping that holds many `bytes`, and where in it they start.
-fn locate(bytes: &[u8]) -> Option<(Arc<Mmap>, usize)> {
-    if bytes.len() < WORTH_ADVICE {
-        return None;
+/// Whoever reads much of a mapped file, or at many places, says so here. The bytes stay readable.
+pub fn note_read(length: usize) {
+    let length = length.clamp(LEAST_READ, MOST_RESIDENT);
+    if READ.fetch_add(length, Ordering::Relaxed) % MOST_RESIDENT + length >= MOST_RESIDENT {
+        release_all();
     }
-    let mappings = MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner);
-    let mapping = mappings.iter().filter_map(Weak::upgrade).find(|it| it.as_ptr_range().contains(&bytes.as_ptr()))?;
-    let offset = bytes.as_ptr().addr() - mapping.as_ptr().addr();
-    Some((mapping, offset))
 }
 
-/// Stops mapped bytes from counting as resident. They stay readable.
-pub(crate) fn release(bytes: &[u8]) {
+/// The bytes in pieces, each noted as read, for a pass over a whole file.
+pub fn pieces(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.chunks(PIECE).enumerate().map(|(index, piece)| {
+        // A search that ends in the first piece has read next to nothing.
+        if index > 0 {
+            note_read(PIECE);
+        }
+        piece
+    })
+}
+
+fn release_all() {
     #[cfg(unix)]
-    if let Some((mapping, offset)) = locate(bytes) {
+    for mapping in MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
         // SAFETY: the mapping is shared and read-only, so a page that is dropped comes back from the file unchanged.
-        let advised =
-            unsafe { mapping.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, bytes.len()) };
+        let advised = unsafe { mapping.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
         // It is only advice.
         drop(advised);
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use litesmith_ir::{Diagnostic, Location, Result, error};
+use litesmith_tensor::{Bytes, note_read, pieces};
 
 /// MLIR text, with the name that errors call it by.
 pub struct Source<'a> {
@@ -11,6 +12,8 @@ pub struct Source<'a> {
     /// How many lines of the file come before this text.
     skipped_lines: usize,
     line_starts: Vec<usize>,
+    /// The owner of the text, if constants may stay in it.
+    file: Option<&'a Bytes>,
 }
 
 impl<'a> Source<'a> {
@@ -19,17 +22,27 @@ impl<'a> Source<'a> {
     }
 
     /// Fails unless the bytes are UTF-8.
-    pub fn from_bytes(name: &str, bytes: &'a [u8]) -> Result<Source<'a>> {
-        let text = str::from_utf8(bytes).map_err(|error| {
-            let valid = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-            error!("this is not UTF-8 text").at(&Source::new(name, &valid).location(valid.len()))
-        })?;
-        Ok(Source::new(name, text))
+    pub fn from_bytes(name: &str, bytes: &'a Bytes) -> Result<Source<'a>> {
+        let text = valid_start(bytes);
+        let source = Source { file: Some(bytes), ..Source::new(name, text) };
+        if text.len() < bytes.len() {
+            return Err(error!("this is not UTF-8 text").at(&source.location(source.text.len())));
+        }
+        Ok(source)
+    }
+
+    /// A part of the text that outlives this source.
+    pub(crate) fn share(&self, part: &str) -> Option<Bytes> {
+        self.file.map(|file| file.slice_ref(part.as_bytes()))
     }
 
     fn part(name: Arc<str>, text: &'a str, skipped_lines: usize) -> Source<'a> {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Source { name, text, skipped_lines, line_starts }
+        let (mut line_starts, mut start) = (vec![0], 0);
+        for piece in pieces(text.as_bytes()) {
+            line_starts.extend(memchr::memchr_iter(b'\n', piece).map(|at| start + at + 1));
+            start += piece.len();
+        }
+        Source { name, text, skipped_lines, line_starts, file: None }
     }
 
     pub fn text(&self) -> &'a str {
@@ -52,7 +65,9 @@ impl<'a> Source<'a> {
 
     /// Each line with its ending, and the offset at which it starts.
     pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &'a str)> + '_ {
-        self.line_starts.iter().copied().zip(self.text.split_inclusive('\n'))
+        let ends = self.line_starts[1..].iter().copied().chain([self.text.len()]);
+        let ranges = self.line_starts.iter().copied().zip(ends).filter(|(start, end)| start < end);
+        ranges.map(|(start, end)| (start, &self.text[start..end]))
     }
 
     pub(crate) fn location(&self, offset: usize) -> Location {
@@ -86,5 +101,20 @@ impl<'a> Source<'a> {
         let before = format!("{}{}", dots(start > 0), &line[start..column]);
         let shown = format!("{before}{}{}", &line[column..end], dots(end < line.len())).replace('\t', " ");
         Some(format!("{shown}\n{}^", " ".repeat(before.chars().count())))
+    }
+}
+
+/// The bytes up to the first that is not UTF-8. They are checked in pieces, so that they are never all resident.
+fn valid_start(bytes: &[u8]) -> &str {
+    const PIECE: usize = 1 << 20;
+    let mut end = 0;
+    loop {
+        let piece = &bytes[end..bytes.len().min(end + PIECE)];
+        note_read(piece.len());
+        match str::from_utf8(piece).map_or_else(|error| error.valid_up_to(), str::len) {
+            // SAFETY: up to `end`, the bytes are a sequence of parts that are each UTF-8.
+            0 => return unsafe { str::from_utf8_unchecked(&bytes[..end]) },
+            length => end += length,
+        }
     }
 }

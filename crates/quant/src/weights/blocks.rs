@@ -1,10 +1,13 @@
 //! Int4 weights, with a scale for each block of a row.
 
-use litesmith_ir::{Constant, DType, Granularity, Quantization, Result, Tensor};
-use litesmith_tensor::{bf16, f16};
-use rayon::prelude::*;
+use std::sync::Mutex;
 
-use super::{Quantized, magnitude, nearest};
+use litesmith_core::cancel;
+use litesmith_ir::{Constant, DType, Diagnostic, Granularity, Quantization, Result};
+use litesmith_tensor::{bf16, f16};
+
+use super::{Quantized, floats, magnitude, nearest};
+use crate::locked;
 
 /// The smallest block that LiteRT's kernels take.
 const BLOCK: usize = 32;
@@ -14,18 +17,23 @@ pub(crate) fn in_blocks(weights: &Constant) -> Result<Option<Quantized>> {
     if !matches!(weights.shape(), [_, width] if width % BLOCK == 0) {
         return Ok(None);
     }
-    let values = weights.values()?;
-    let mut stored = vec![0i8; values.len()];
-    let blocks = values.as_slice::<f32>().par_chunks(BLOCK).zip(stored.par_chunks_mut(BLOCK));
-    let scales: Vec<f32> = blocks.map(|(block, stored)| round_block(block, stored)).collect();
+    let scales = Mutex::new(vec![0f32; weights.len() / BLOCK]);
+    weights.for_each_band::<Diagnostic>(BLOCK, &|start, band| {
+        let found: Vec<f32> = floats(band).collect::<Vec<_>>().chunks(BLOCK).map(best_scale).collect();
+        locked(&scales)[start / BLOCK..][..found.len()].copy_from_slice(&found);
+        cancel::check()
+    })?;
+    let scales = std::mem::take(&mut *locked(&scales));
     if !scales.iter().all(|&scale| f16::from_f32(scale).is_finite()) {
         return Ok(None);
     }
+    let inverses: Vec<f32> = scales.iter().map(|scale| scale.recip()).collect();
+    let values = weights.reshaped([scales.len(), BLOCK]).scaled(0, &inverses).rounded(DType::I4);
     let zero_points = vec![0; scales.len()];
     let element =
         Quantization { storage: DType::I4, granularity: Granularity::Blocks(BLOCK), scales, zero_points }.into();
     Ok(Some(Quantized {
-        values: Tensor::new(weights.shape(), stored).retyped(DType::I4).into(),
+        values: values.reshaped(weights.shape()),
         element,
         lost: [].into(),
     }))
@@ -37,7 +45,7 @@ fn representable(scale: f32) -> f32 {
 }
 
 /// Tries some scales around the one that just covers the block, and returns that with the least squared error.
-fn round_block(block: &[f32], stored: &mut [i8]) -> f32 {
+fn best_scale(block: &[f32]) -> f32 {
     let level = |x: f32, inverse: f32| nearest((x * inverse).clamp(-8.0, 7.0));
     let error = |scale: f32| {
         let (inverse, mut sums) = (scale.recip(), [0f32; 8]);
@@ -51,14 +59,13 @@ fn round_block(block: &[f32], stored: &mut [i8]) -> f32 {
         return most;
     }
     let candidates = (0..12).map(|step| representable(most / (6.5 + 0.25 * step as f32)));
-    let (_, scale) =
-        candidates.map(|scale| (error(scale), scale)).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, 1.0));
-    stored.iter_mut().zip(block).for_each(|(stored, &x)| *stored = level(x, scale.recip()) as i8);
-    scale
+    candidates.map(|scale| (error(scale), scale)).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, scale)| scale)
 }
 
 #[cfg(test)]
 mod tests {
+    use litesmith_ir::Tensor;
+
     use super::*;
 
     #[test]
@@ -67,6 +74,7 @@ mod tests {
         let weights = Tensor::new([1, 64], levels(0.5).chain(levels(4.0)).collect());
         let quantized = in_blocks(&weights.clone().into()).unwrap().unwrap();
         assert_eq!(quantized.element.quantization().unwrap().scales, [0.5, 4.0]);
+        assert!(quantized.values.values().unwrap().to_i64s().into_iter().eq((0..64).map(|i| i % 16 - 8)));
         assert!(in_blocks(&weights.reshaped([4, 16]).into()).unwrap().is_none());
     }
 }

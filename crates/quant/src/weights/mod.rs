@@ -3,10 +3,14 @@
 mod blocks;
 mod grid;
 
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use blocks::in_blocks;
-use litesmith_ir::{Constant, DType, Element, Granularity, Quantization, Result, Tensor};
+use litesmith_core::cancel;
+use litesmith_ir::{Constant, DType, Diagnostic, Element, Granularity, Quantization, Result, Tensor};
+use litesmith_tensor::split_rows;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -38,6 +42,8 @@ struct Request {
 
 pub(crate) struct Weights<'a> {
     learned: &'a Learned,
+    /// Whether trials will run the weights. If not, they are rounded only while they are written.
+    are_run: bool,
     profiles: Mutex<FxHashMap<Constant, Arc<Profile>>>,
     rounded: Mutex<FxHashMap<Request, Quantized>>,
 }
@@ -50,8 +56,31 @@ fn nearest(x: f32) -> f32 {
 
 /// NaN if any value is not finite.
 fn magnitude(values: &[f32]) -> f32 {
-    let most = f32::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
-    if most.is_finite() { most } else { f32::NAN }
+    finite_or_nan(greatest_bits(values.iter().copied()))
+}
+
+/// The bits of magnitudes are ordered as those are, with NaN on top. Signed ones compare fastest.
+fn greatest_bits(values: impl Iterator<Item = f32>) -> u32 {
+    values.fold(0, |most, value| most.max(value.abs().to_bits() as i32)) as u32
+}
+
+fn finite_or_nan(bits: u32) -> f32 {
+    Some(f32::from_bits(bits)).filter(|value| value.is_finite()).unwrap_or(f32::NAN)
+}
+
+pub(crate) fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
+    bytes.as_chunks().0.iter().map(|&word| f32::from_le_bytes(word))
+}
+
+fn row_magnitudes(rows: &Constant) -> Result<Vec<f32>> {
+    let most: Vec<AtomicU32> = (0..rows.shape()[0]).map(|_| AtomicU32::new(0)).collect();
+    rows.for_each_band::<Diagnostic>(1, &|start, band| {
+        for (row, _, piece) in split_rows(start, band, rows.shape()[1], size_of::<f32>()) {
+            most[row].fetch_max(greatest_bits(floats(piece)), Ordering::Relaxed);
+        }
+        cancel::check()
+    })?;
+    Ok(most.into_iter().map(|bits| finite_or_nan(bits.into_inner())).collect())
 }
 
 /// The weights with one row for each output channel.
@@ -65,8 +94,8 @@ fn rows(layer: &Layer) -> Constant {
 }
 
 impl<'a> Weights<'a> {
-    pub fn new(learned: &'a Learned) -> Weights<'a> {
-        Weights { learned, profiles: Mutex::default(), rounded: Mutex::default() }
+    pub fn new(learned: &'a Learned, are_run: bool) -> Weights<'a> {
+        Weights { learned, are_run, profiles: Mutex::default(), rounded: Mutex::default() }
     }
 
     fn profile(&self, layer: &Layer) -> Result<Arc<Profile>> {
@@ -74,12 +103,16 @@ impl<'a> Weights<'a> {
         if let Some(profile) = locked(&self.profiles).get(&rows) {
             return Ok(profile.clone());
         }
-        let values = rows.values()?;
-        let each = || values.as_slice::<f32>().par_chunks(rows.shape()[1]);
-        let steps = || each().map(|row| grid::step_of(row, &self.learned.weight_scales, &grid::INT8)).collect();
-        let learned = if self.learned.has_weights() { steps() } else { None };
-        let profile = Arc::new(Profile { magnitudes: each().map(magnitude).collect(), learned });
+        let learned = if self.learned.has_weights() { self.steps(&rows, &grid::INT8)? } else { None };
+        let profile = Arc::new(Profile { magnitudes: row_magnitudes(&rows)?, learned });
         Ok(locked(&self.profiles).entry(rows).or_insert(profile).clone())
+    }
+
+    /// The step of each row, if all lie on one.
+    fn steps(&self, rows: &Constant, levels: &RangeInclusive<i16>) -> Result<Option<Vec<f32>>> {
+        let values = rows.values()?;
+        let each = values.as_slice::<f32>().par_chunks(rows.shape()[1]);
+        Ok(each.map(|row| grid::step_of(row, &self.learned.weight_scales, levels)).collect())
     }
 
     /// The greatest magnitude, or NaN if a weight is not finite.
@@ -94,13 +127,8 @@ impl<'a> Weights<'a> {
 
     /// Whether the weights came as eight bits, perhaps with a zero point, which LiteRT's int8 weights do not have.
     pub fn came_quantized(&self, layer: &Layer) -> Result<bool> {
-        if !self.learned.is_stored || !self.learned.has_weights() {
-            return Ok(false);
-        }
-        let (rows, learned) = (rows(layer), &self.learned.weight_scales);
-        let values = rows.values()?;
-        let each = values.as_slice::<f32>().par_chunks(rows.shape()[1]);
-        Ok(each.all(|row| grid::step_of(row, learned, &grid::ASYMMETRIC).is_some()))
+        let has_stored_weights = self.learned.is_stored && self.learned.has_weights();
+        Ok(has_stored_weights && self.steps(&rows(layer), &grid::ASYMMETRIC)?.is_some())
     }
 
     /// Symmetric int8. No channel's scale is below its entry in `least_scales`, which may be empty, as may the means of
@@ -130,37 +158,35 @@ impl<'a> Weights<'a> {
         if let Some(known) = locked(&self.rounded).get(&request) {
             return Ok(known.clone());
         }
-        let quantized = round(layer, request.scales.as_slice(), input_means)?;
+        let mut quantized = round(layer, request.scales.as_slice(), input_means)?;
+        if self.are_run {
+            quantized.values = quantized.values.values()?.into();
+        }
         Ok(locked(&self.rounded).entry(request).or_insert(quantized).clone())
     }
 }
 
 fn round(layer: &Layer, scales: &[f32], input_means: &[f32]) -> Result<Quantized> {
-    let rows = rows(layer);
-    let (values, width) = (rows.values()?, rows.shape()[1]);
-    let mut stored = vec![0i8; values.len()];
-    let round_row = |(channel, (row, stored)): (usize, (&[f32], &mut [i8]))| {
-        let scale = scales[channel % scales.len()];
-        let inverse = scale.recip();
-        stored.iter_mut().zip(row).for_each(|(stored, x)| *stored = nearest((x * inverse).clamp(-128.0, 127.0)) as i8);
-        // A depthwise filter reads one channel, and any other reads all in turn.
-        let means = if layer.axis == 0 { input_means } else { input_means.get(channel..=channel).unwrap_or_default() };
-        let errors = row.iter().zip(stored.iter()).map(|(x, &stored)| x - f32::from(stored) * scale);
-        errors.zip(means.iter().cycle()).map(|(error, mean)| error * mean).sum::<f32>()
-    };
-    let lost: Vec<f32> = values
-        .as_slice::<f32>()
-        .par_chunks(width)
-        .zip(stored.par_chunks_mut(width))
-        .enumerate()
-        .map(round_row)
-        .collect();
-    let stored = Tensor::new(rows.shape(), stored);
-    let stored = if layer.axis == 0 { stored } else { stored.permuted(&[1, 0]) }.reshaped(layer.weights.shape());
+    let each_scale: Vec<f32> = scales.iter().copied().cycle().take(layer.channels()).collect();
+    let inverses: Vec<f32> = each_scale.iter().map(|scale| scale.recip()).collect();
+    let values = layer.weights.scaled(layer.axis, &inverses).rounded(DType::I8);
+    let lost = if input_means.is_empty() { vec![0.0; layer.channels()] } else { lost(layer, &each_scale, input_means)? };
     let granularity = if scales.len() == 1 { Granularity::Tensor } else { Granularity::Axis(layer.axis) };
     let quantization =
         Quantization { storage: DType::I8, granularity, scales: scales.to_vec(), zero_points: vec![0; scales.len()] };
-    Ok(Quantized { values: stored.into(), element: quantization.into(), lost: lost.into() })
+    Ok(Quantized { values, element: quantization.into(), lost: lost.into() })
+}
+
+fn lost(layer: &Layer, scales: &[f32], input_means: &[f32]) -> Result<Vec<f32>> {
+    let rows = rows(layer).values()?;
+    let of_row = |(channel, (row, &scale)): (usize, (&[f32], &f32))| {
+        // A depthwise filter reads one channel, and any other reads all in turn.
+        let means = if layer.axis == 0 { input_means } else { input_means.get(channel..=channel).unwrap_or_default() };
+        let inverse = scale.recip();
+        let errors = row.iter().map(|x| x - nearest((x * inverse).clamp(-128.0, 127.0)) * scale);
+        errors.zip(means.iter().cycle()).map(|(error, mean)| error * mean).sum::<f32>()
+    };
+    Ok(rows.as_slice::<f32>().par_chunks(rows.shape()[1]).zip(scales).enumerate().map(of_row).collect())
 }
 
 #[cfg(test)]
@@ -171,7 +197,7 @@ mod tests {
     fn each_channel_has_its_own_scale_and_zeros_get_one_too() {
         let layer =
             Layer { weights: Tensor::new([3, 2], vec![127f32, -63.4, 0.0, 0.0, -2.54, 0.02]).into(), axis: 0, bias: 2 };
-        let quantized = Weights::new(&Learned::default()).int8(&layer, true, &[], &[0.0, 10.0]).unwrap();
+        let quantized = Weights::new(&Learned::default(), false).int8(&layer, true, &[], &[0.0, 10.0]).unwrap();
         assert_eq!(quantized.values.values().unwrap().to_i64s(), [127, -63, 0, 0, -127, 1]);
         assert_eq!(quantized.element.quantization().unwrap().scales, [1.0, 1.0, 0.02]);
         assert!((quantized.lost[0] + 4.0).abs() < 1e-4);

@@ -1,5 +1,6 @@
 //! Constants that are read as late as possible.
 
+mod bands;
 mod plan;
 mod read;
 #[cfg(test)]
@@ -11,9 +12,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use bands::split_rows;
 use bytes::Bytes;
 use rayon::prelude::*;
 
+use crate::mapping::{note_read, pieces};
 use crate::{DType, Tensor, element_count};
 
 /// A constant's stored bytes are not what its file says they are.
@@ -48,6 +51,7 @@ enum Step {
     Tensor(Tensor),
     Stored(Stored),
     Packed(Stored),
+    Hex(Stored),
     Splat(Tensor),
     Reshape(Constant),
     Permute(Constant, Vec<usize>),
@@ -55,6 +59,7 @@ enum Step {
     Concat(Vec<Constant>, usize),
     Scale { of: Constant, axis: usize, factors: Tensor },
     Cast(Constant),
+    Round(Constant),
 }
 
 struct Stored {
@@ -85,7 +90,10 @@ impl Stored {
         if self.bytes.len() < 2 * Self::CHECKSUM_PIECE {
             return crc32c::crc32c(&self.bytes);
         }
-        let pieces = self.bytes.par_chunks(Self::CHECKSUM_PIECE).map(|piece| (crc32c::crc32c(piece), piece.len()));
+        let pieces = self.bytes.par_chunks(Self::CHECKSUM_PIECE).map(|piece| {
+            note_read(piece.len());
+            (crc32c::crc32c(piece), piece.len())
+        });
         let join = |first: (u32, usize), next: (u32, usize)| {
             (crc32c::crc32c_combine(first.0, next.0, next.1), first.1 + next.1)
         };
@@ -144,6 +152,14 @@ impl Constant {
         let bits = element_count(&shape)?.checked_mul(dtype.bits())?;
         let fits = matches!(dtype.bits(), 2 | 4) && bits.div_ceil(8) == bytes.len();
         fits.then(|| Constant::new(dtype, shape, 0, Step::Packed(Stored::new(bytes, None))))
+    }
+
+    /// Little-endian bytes, each as two hexadecimal digits. `None` unless they are such, and fill the shape exactly.
+    pub fn hex(dtype: DType, shape: Vec<usize>, digits: Bytes) -> Option<Constant> {
+        let is_whole_bytes = dtype.is_numeric() && dtype != DType::Bool && dtype.bits() >= 8;
+        let is_hex = |piece: &[u8]| piece.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit());
+        let fits = is_whole_bytes && element_count(&shape)?.checked_mul(2 * dtype.size())? == digits.len();
+        (fits && pieces(&digits).all(is_hex)).then(|| Constant::new(dtype, shape, 0, Step::Hex(Stored::new(digits, None))))
     }
 
     /// The one element of `value`, repeated.
@@ -222,6 +238,12 @@ impl Constant {
     pub fn scaled(&self, axis: usize, factors: &[f32]) -> Constant {
         assert_eq!((self.dtype(), self.shape()[axis]), (DType::F32, factors.len()));
         self.then(self.shape().to_vec(), Step::Scale { of: self.clone(), axis, factors: Tensor::vector(factors) })
+    }
+
+    /// A float32 constant as the nearest integers of a signed type of at most eight bits. Ties go to the even one.
+    pub fn rounded(&self, to: DType) -> Constant {
+        assert!(self.dtype() == DType::F32 && to.is_signed_integer() && to.bits() <= 8);
+        Constant::new(to, self.shape().to_vec(), self.depth() + 1, Step::Round(self.clone()))
     }
 
     pub fn cast(&self, to: DType) -> Constant {

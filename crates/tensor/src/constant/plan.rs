@@ -3,26 +3,29 @@
 //! Steps that move elements sink to the sources and become strides. What is left runs on one band at a time, while that
 //! band is in the cache. The rare step that can't sink has its operand computed in full.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::view::{Axis, View};
+use super::view::{Axis, STRIP, View};
 use super::{Constant, DataError, Step};
+use crate::mapping::note_read;
 use crate::{DType, Tensor};
 
 /// A band and its source together should fit a core's own cache.
 const BAND_BYTES: usize = 256 << 10;
 /// Past this, a transposition is made slower rather than its bands larger.
 const MOST_BAND_BYTES: usize = 8 << 20;
-/// Bands are multiples of this many elements, so that packed ones start on a byte.
-const BAND_ALIGNMENT: usize = 16;
+/// Bands are multiples of this many elements, so that they hold whole bytes and whole blocks.
+const BAND_ALIGNMENT: usize = 32;
 
 pub(super) enum Plan {
     View(View),
     /// Integers narrower than a byte, the first in its low bits.
     Packed(Bytes, DType),
+    /// Two hexadecimal digits for each byte.
+    Hex(Bytes, DType),
     /// Float32 elements, each times its counterpart in the view.
     Product(Box<Plan>, View),
     Cast {
@@ -30,6 +33,8 @@ pub(super) enum Plan {
         from: DType,
         to: DType,
     },
+    /// Float32 elements as the nearest integers of a type.
+    Round(Box<Plan>, DType),
     /// One after the other, each with its range.
     Chain(Vec<(Range<usize>, Plan)>),
 }
@@ -67,6 +72,7 @@ impl Plan {
                 Plan::View(View { bytes: stored.bytes.clone(), width: dtype.size(), offset: 0, axes })
             }
             Step::Packed(stored) => Plan::Packed(stored.bytes.clone(), dtype),
+            Step::Hex(stored) => Plan::Hex(stored.bytes.clone(), dtype),
             Step::Splat(value) => Plan::View(view_of(value, vec![repeated(constant.len())])),
             Step::Reshape(of) => Plan::new(of)?,
             Step::Permute(of, permutation) => Plan::moved(of, &|view| view.permuted(of.shape(), permutation))?,
@@ -84,6 +90,7 @@ impl Plan {
                 Plan::Product(Box::new(Plan::new(of)?), view_of(factors, shape.iter().enumerate().map(own).collect()))
             }
             Step::Cast(of) => Plan::Cast { of: Box::new(Plan::new(of)?), from: of.dtype(), to: dtype },
+            Step::Round(of) => Plan::Round(Box::new(Plan::new(of)?), dtype),
             Step::Stored(_) | Step::Concat(..) => Plan::whole(&constant.step_by_step()?),
         })
     }
@@ -99,27 +106,46 @@ impl Plan {
         Ok(plan.with_views(movement).or_else(computed).expect("elements that are in order can be moved anywhere"))
     }
 
-    fn with_views(&self, change: &dyn Fn(&View) -> Option<View>) -> Option<Plan> {
+    pub fn with_views(&self, change: &dyn Fn(&View) -> Option<View>) -> Option<Plan> {
         Some(match self {
             Plan::View(view) => Plan::View(change(view)?),
             Plan::Product(of, factors) => Plan::Product(Box::new(of.with_views(change)?), change(factors)?),
             Plan::Cast { of, from, to } => Plan::Cast { of: Box::new(of.with_views(change)?), from: *from, to: *to },
-            Plan::Packed(..) | Plan::Chain(_) => return None,
+            Plan::Round(of, to) => Plan::Round(Box::new(of.with_views(change)?), *to),
+            Plan::Packed(..) | Plan::Hex(..) | Plan::Chain(_) => return None,
         })
     }
 
     /// How many elements of `width` bytes to make at a time.
     pub fn band_length(&self, width: usize) -> usize {
+        let width = width.max(self.source_width());
         let grain = self.grain().min(MOST_BAND_BYTES / width).next_multiple_of(BAND_ALIGNMENT);
         (BAND_BYTES / width / grain).max(1) * grain
     }
 
-    fn grain(&self) -> usize {
+    /// The length of the shortest ranges that can be made at full speed.
+    pub fn grain(&self) -> usize {
+        self.transposed_columns().map_or(1, |columns| columns.saturating_mul(STRIP))
+    }
+
+    /// The length of the rows, if the source has neighbours in neighbouring rows.
+    pub fn transposed_columns(&self) -> Option<usize> {
         match self {
-            Plan::View(view) => view.grain(),
+            Plan::View(view) => view.transposed_columns(),
+            Plan::Packed(..) | Plan::Hex(..) => None,
+            Plan::Product(of, _) | Plan::Cast { of, .. } | Plan::Round(of, _) => of.transposed_columns(),
+            Plan::Chain(links) => links.iter().filter_map(|(_, plan)| plan.transposed_columns()).max(),
+        }
+    }
+
+    /// The most bytes that are read for one element.
+    pub fn source_width(&self) -> usize {
+        match self {
+            Plan::View(view) => view.width,
             Plan::Packed(..) => 1,
-            Plan::Product(of, _) | Plan::Cast { of, .. } => of.grain(),
-            Plan::Chain(links) => links.iter().map(|(_, plan)| plan.grain()).max().unwrap_or(1),
+            Plan::Hex(_, dtype) => 2 * dtype.size(),
+            Plan::Product(of, _) | Plan::Cast { of, .. } | Plan::Round(of, _) => of.source_width(),
+            Plan::Chain(links) => links.iter().map(|(_, plan)| plan.source_width()).max().unwrap_or(1),
         }
     }
 
@@ -127,6 +153,7 @@ impl Plan {
         use rayon::prelude::*;
 
         let (width, length) = (dtype.size(), self.band_length(dtype.size()));
+        note_read(shape.iter().product::<usize>().saturating_mul(self.source_width()));
         Tensor::filled(dtype, shape, |bytes| {
             if bytes.len() <= length * width {
                 return self.fill(0, width, bytes);
@@ -157,6 +184,11 @@ impl Plan {
             Plan::Packed(bytes, dtype) => {
                 out.iter_mut().zip(range).for_each(|(out, index)| *out = unpacked(bytes, *dtype, index));
             }
+            Plan::Hex(digits, _) => decode_hex(&digits[2 * start * width..], out),
+            Plan::Round(of, to) => of.with_band(range, size_of::<f32>(), |bytes| {
+                let round = rounded(*to);
+                out.iter_mut().zip(bytes.as_chunks().0).for_each(|(out, x)| *out = round(f32::from_le_bytes(*x)));
+            }),
             Plan::Product(of, factors) => {
                 of.fill(start, width, out);
                 multiply(out, factors, start);
@@ -183,6 +215,20 @@ pub(super) fn unpacked(bytes: &[u8], dtype: DType, index: usize) -> u8 {
     if dtype.is_signed_integer() { (on_top as i8 >> (8 - bits)) as u8 } else { on_top >> (8 - bits) }
 }
 
+pub(super) fn decode_hex(digits: &[u8], out: &mut [u8]) {
+    // Letters of either case have bit 6 set, and count from 1 in their low bits.
+    let value = |digit: u8| (digit & 15) + 9 * (digit >> 6);
+    out.iter_mut().zip(digits.as_chunks().0).for_each(|(out, &[high, low])| *out = value(high) << 4 | value(low));
+}
+
+/// Gives the nearest integer of a type, as the byte that it is in a tensor.
+pub(super) fn rounded(dtype: DType) -> impl Fn(f32) -> u8 {
+    // Adding this leaves the integer in the low bits, which unlike a cast vectorizes on any processor.
+    const NO_FRACTION: f32 = 12_582_912.0;
+    let bound = f32::from(1u8 << (dtype.bits() - 1));
+    move |x| (x.max(-bound).min(bound - 1.0) + NO_FRACTION).to_bits() as u8
+}
+
 /// Multiplies float32 `values` by the factors from `start` on.
 fn multiply(values: &mut [u8], factors: &View, start: usize) {
     let mut values = values.as_chunks_mut().0;
@@ -206,13 +252,14 @@ fn multiply(values: &mut [u8], factors: &View, start: usize) {
 /// Lends memory that this thread has used before, which is warm and already has its pages.
 fn with_scratch<R>(size: usize, work: impl FnOnce(&mut [u8]) -> R) -> R {
     thread_local! {
-        static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+        /// A step that changes the width borrows a second one.
+        static SCRATCH: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
     }
-    let mut scratch = SCRATCH.take();
+    let mut scratch = SCRATCH.with_borrow_mut(Vec::pop).unwrap_or_default();
     if scratch.len() < size {
         scratch = vec![0; size];
     }
     let result = work(&mut scratch[..size]);
-    SCRATCH.set(scratch);
+    SCRATCH.with_borrow_mut(|spare| spare.push(scratch));
     result
 }

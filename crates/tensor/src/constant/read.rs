@@ -1,16 +1,13 @@
-//! Reading a constant: whole, in bands, or a few elements.
+//! Reading a constant: whole, or a few elements.
 
-use rayon::prelude::*;
-
-use super::plan::{Plan, unpacked};
+use super::plan::{Plan, decode_hex, rounded, unpacked};
 use super::{Constant, DataError, Step};
 use crate::{DType, Tensor, mapping, row_major_strides};
 
 /// The most that a constant of one repeated value may take in memory. In bands it may be larger.
 const MAX_REPEATED_BYTES: usize = 256 << 20;
-
-/// Takes the index of a band's first element, and the band's bytes.
-pub type BandConsumer<'a, E> = dyn Fn(usize, &[u8]) -> Result<(), E> + Sync + 'a;
+/// What a few elements can make resident, where the system keeps files in large pages.
+const SAMPLED_BYTES: usize = 1 << 20;
 
 impl Constant {
     /// Reads the source, checks it, and runs the pending steps.
@@ -31,30 +28,13 @@ impl Constant {
         if !self.dtype().is_numeric() {
             return self.step_by_step();
         }
-        let values = Plan::new(self)?.to_tensor(self.dtype(), self.shape());
-        self.release_sources();
-        Ok(values)
-    }
-
-    /// Hands on all the elements of a numeric constant without ever holding them all: in bands, in no particular order,
-    /// from all cores. Each band starts at a multiple of 16 elements. The source is checked first.
-    pub fn for_each_band<E: From<DataError> + Send>(&self, consume: &BandConsumer<E>) -> Result<(), E> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        let (plan, width, count) = (Plan::new(self)?, self.dtype().size(), self.len());
-        let length = plan.band_length(width);
-        let result = (0..count.div_ceil(length)).into_par_iter().try_for_each(|band| {
-            let start = band * length;
-            plan.with_band(start..count.min(start + length), width, |bytes| consume(start, bytes))
-        });
-        self.release_sources();
-        result
+        Ok(Plan::new(self)?.to_tensor(self.dtype(), self.shape()))
     }
 
     /// A few elements, read without any check. Constants with equal contents have equal samples.
     pub fn sample(&self) -> Vec<Tensor> {
         let positions = if self.is_empty() { Vec::new() } else { vec![0, self.len() / 2, self.len() - 1] };
+        mapping::note_read(SAMPLED_BYTES);
         positions.into_iter().map(|position| self.element(position)).collect()
     }
 
@@ -69,6 +49,11 @@ impl Constant {
             Step::Tensor(tensor) => tensor.strided(position, &[], &[]),
             Step::Stored(stored) => scalar(&stored.bytes[position * dtype.size()..][..dtype.size()]),
             Step::Packed(stored) => scalar(&[unpacked(&stored.bytes, dtype, position)]),
+            Step::Hex(stored) => {
+                let mut bytes = vec![0; dtype.size()];
+                decode_hex(&stored.bytes[2 * position * dtype.size()..], &mut bytes);
+                scalar(&bytes)
+            }
             Step::Splat(value) => value.clone(),
             Step::Reshape(of) => of.element(position),
             Step::Permute(of, permutation) => {
@@ -89,6 +74,7 @@ impl Constant {
                 of.element(position).map(|value: f32| value * factors.as_slice::<f32>()[index[*axis]])
             }
             Step::Cast(of) => of.element(position).cast(dtype),
+            Step::Round(of) => scalar(&[rounded(dtype)(of.element(position).as_slice()[0])]),
         }
     }
 
@@ -112,9 +98,7 @@ impl Constant {
                 let parts = parts.iter().map(Constant::values).collect::<Result<Vec<_>, _>>()?;
                 Tensor::concat(&parts.iter().collect::<Vec<_>>(), *axis)
             }
-            Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) | Step::Scale { .. } | Step::Cast(_) => {
-                Plan::new(self)?.to_tensor(self.dtype(), shape)
-            }
+            _ => Plan::new(self)?.to_tensor(self.dtype(), shape),
         })
     }
 
@@ -122,22 +106,11 @@ impl Constant {
     fn is_repetition(&self) -> bool {
         match &self.0.step {
             Step::Splat(_) => true,
-            Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) => false,
-            Step::Reshape(of) | Step::Permute(of, _) | Step::Slice(of, _) | Step::Scale { of, .. } | Step::Cast(of) => {
+            Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) | Step::Hex(_) => false,
+            Step::Reshape(of) | Step::Permute(of, _) | Step::Slice(of, _) | Step::Scale { of, .. } | Step::Cast(of) | Step::Round(of) => {
                 of.is_repetition()
             }
             Step::Concat(parts, _) => parts.iter().max_by_key(|part| part.len()).is_some_and(Constant::is_repetition),
-        }
-    }
-
-    fn release_sources(&self) {
-        match &self.0.step {
-            Step::Tensor(_) | Step::Splat(_) => {}
-            Step::Stored(stored) | Step::Packed(stored) => mapping::release(&stored.bytes),
-            Step::Reshape(of) | Step::Permute(of, _) | Step::Slice(of, _) | Step::Scale { of, .. } | Step::Cast(of) => {
-                of.release_sources();
-            }
-            Step::Concat(parts, _) => parts.iter().for_each(Constant::release_sources),
         }
     }
 }

@@ -70,16 +70,58 @@ fn random_step(rng: &mut Rng, (lazy, eager): (Constant, Tensor)) -> (Constant, T
 fn assert_reads_agree(lazy: &Constant, eager: &Tensor) {
     assert_eq!(&lazy.values().unwrap(), eager, "{lazy:?}");
     assert_eq!(lazy.sample(), Constant::from(eager.clone()).sample());
+    assert_eq!(lazy.has_contents_of(&eager.clone().into()), Ok(true));
+    for alignment in [1, 32] {
+        let bands = bands_of(lazy, alignment);
+        let mut end = 0;
+        for (start, bytes) in &bands {
+            assert!(*start == end && start.is_multiple_of(alignment), "{lazy:?}");
+            end += bytes.len() / eager.dtype().size();
+        }
+        assert!(bands.into_iter().flat_map(|band| band.1).eq(eager.bytes().iter().copied()), "{lazy:?}");
+    }
+}
+
+fn bands_of(constant: &Constant, alignment: usize) -> Vec<(usize, Vec<u8>)> {
     let bands = Mutex::new(Vec::new());
     let collect = |start: usize, bytes: &[u8]| {
-        assert!(start.is_multiple_of(16));
         bands.lock().unwrap().push((start, bytes.to_vec()));
         Ok::<_, DataError>(())
     };
-    lazy.for_each_band(&collect).unwrap();
+    constant.for_each_band(alignment, &collect).unwrap();
     let mut bands = bands.into_inner().unwrap();
     bands.sort();
-    assert!(bands.into_iter().flat_map(|band| band.1).eq(eager.bytes().iter().copied()), "{lazy:?}");
+    bands
+}
+
+#[test]
+fn a_large_transposed_matrix_comes_in_slabs_even_when_scaled_in_blocks() {
+    let (lazy, eager) = source(&mut Rng::with_seed(2), &[96, 40]);
+    let in_blocks = lazy.permuted(&[1, 0]).reshaped([120, 32]).scaled(0, &[1.0; 120]).rounded(DType::I8);
+    assert_eq!(bands_of(&in_blocks, 32).len(), 3 * 40);
+    assert_reads_agree(&in_blocks, &eager.permuted(&[1, 0]).reshaped([120, 32]).cast(DType::I8));
+}
+
+#[test]
+fn one_element_tells_contents_apart() {
+    let zeros = Constant::splat(&Tensor::scalar(0i32), [4]);
+    assert_eq!(zeros.has_contents_of(&Tensor::vector([0, 0, 1, 0]).into()), Ok(false));
+    assert_eq!(zeros.has_contents_of(&zeros.cast(DType::F32)), Ok(false));
+}
+
+#[test]
+fn rounding_saturates_and_ties_go_to_the_even() {
+    let floats = Constant::from(Tensor::vector([-300f32, -8.6, -2.5, 0.4, 1.5, 7.6, 127.6]));
+    for (dtype, expected) in [(DType::I8, [-128, -9, -2, 0, 2, 8, 127]), (DType::I4, [-8, -8, -2, 0, 2, 7, 7])] {
+        assert_reads_agree(&floats.rounded(dtype), &Tensor::from_i64s(dtype, [7], &expected));
+    }
+}
+
+#[test]
+fn hexadecimal_digits_of_either_case_are_read_and_others_refused() {
+    let hex = |digits: &'static str| Constant::hex(DType::U16, vec![2], digits.into());
+    assert_reads_agree(&hex("0fA19bFe").unwrap(), &Tensor::vector([0xa10f_u16, 0xfe9b]));
+    assert_eq!([hex("0fA19bFg"), hex("0fA19b")], [None, None]);
 }
 
 #[test]
@@ -107,7 +149,7 @@ fn a_wrong_checksum_fails_every_kind_of_read() {
         let damaged = stored(&tensor, checksum ^ 1).permuted(&[1, 0]);
         let expected = DataError("the checksum of `w` does not match, so the file is damaged".into());
         assert_eq!(damaged.values(), Err(expected.clone()));
-        assert_eq!(damaged.for_each_band(&|_, _| Ok(())), Err(expected));
+        assert_eq!(damaged.for_each_band(1, &|_, _| Ok(())), Err(expected));
     }
 }
 
@@ -130,5 +172,7 @@ fn released_pages_read_as_before() {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(tensor.bytes()).unwrap();
     let constant = Constant::stored(DType::I32, vec![1 << 18], crate::map(&file).unwrap(), None).unwrap();
+    assert_reads_agree(&constant, &tensor);
+    crate::note_read(usize::MAX);
     assert_reads_agree(&constant, &tensor);
 }

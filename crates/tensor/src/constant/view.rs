@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 /// Transposing reads this many neighbours at once, so that it uses whole cache lines.
-const STRIP: usize = 32;
+pub(super) const STRIP: usize = 32;
 /// The side of the squares in which elements are transposed.
 const TILE: usize = 8;
 
@@ -38,9 +38,10 @@ impl View {
         let mut groups = self.grouped(shape)?;
         let mut offset = self.offset;
         for (axis, group) in groups.iter_mut().enumerate().filter(|&(axis, _)| sizes[axis] != shape[axis]) {
-            let [Axis { size, stride }] = group.as_mut_slice() else { return None };
-            offset += start[axis] * *stride;
-            *size = sizes[axis];
+            let (outer, inner) = group.split_first_mut()?;
+            let step = Some(count(inner)).filter(|step| start[axis] % step == 0 && sizes[axis] % step == 0)?;
+            offset += start[axis] / step * outer.stride;
+            outer.size = sizes[axis] / step;
         }
         Some(View { offset, axes: groups.concat(), ..self.clone() })
     }
@@ -78,13 +79,11 @@ impl View {
         (repeats, View { axes, ..self.clone() })
     }
 
-    /// The length of the shortest ranges that can be copied at full speed.
-    pub fn grain(&self) -> usize {
+    /// How far apart in the sequence neighbours in memory are, unless they are neighbours there too.
+    pub fn transposed_columns(&self) -> Option<usize> {
         let axes = merged(&self.axes);
-        match axes.iter().rposition(|axis| axis.stride == 1) {
-            Some(across) if across + 1 < axes.len() => count(&axes[across + 1..]).saturating_mul(STRIP),
-            _ => 1,
-        }
+        let across = axes.iter().rposition(|axis| axis.stride == 1)?;
+        (across + 1 < axes.len()).then(|| count(&axes[across + 1..]))
     }
 
     /// Fills `out` with the sequence from `start` on.

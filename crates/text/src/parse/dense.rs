@@ -1,13 +1,16 @@
 //! Tensor constants: `dense<...>`, and `dense_resource<...>` with its bytes at the end of the file.
 
 use litesmith_ir::{Attr, Constant, DType, Element, Result, Spelling, Tensor, Type};
-use litesmith_tensor::element_count;
+use litesmith_tensor::{element_count, note_read};
 use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::scan::Literal;
 use crate::numbers::{float_to_bits, from_hex};
 use crate::type_names::dtype_name;
+
+const NOT_HEX: &str = "expected `0x` and pairs of hexadecimal digits";
+const MOST_DECODED_AT_ONCE: usize = 64 << 10;
 
 /// An integer as its type stores it. MLIR's `i8` has no sign, so 255 is a way to write -1.
 pub(super) fn wrap(value: i128, dtype: DType) -> Option<i128> {
@@ -41,7 +44,7 @@ fn from_raw(dtype: DType, shape: &[usize], mut bytes: Vec<u8>) -> Option<Constan
     Some(if is_splat { Constant::splat(&tensor, shape) } else { tensor.into() })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// A tensor constant, and its type. One that no tensor of ours can hold is kept as text.
     pub fn elements(&mut self) -> Result<(Attr, Type)> {
         let start = self.offset();
@@ -75,11 +78,16 @@ impl Parser<'_> {
         let (dtype, shape) = (ty.dtype(), self.constant_shape(ty)?);
         self.expect("<")?;
         let start = self.offset();
+        let misfit = |parser: &Self| parser.error_at(start, format!("these values do not fill the type {ty}"));
+        if self.sees("\"") && dtype != DType::String {
+            let digits = self.hex_digits()?;
+            let constant = self.hex_constant(start, digits, dtype, &shape)?;
+            self.expect(">")?;
+            return constant.ok_or_else(|| misfit(self));
+        }
         let mut elements = Elements { dtype, bytes: Vec::new(), strings: Vec::new() };
         let is_splat = !self.sees("[") && !self.sees(">");
-        if self.sees("\"") && dtype != DType::String {
-            elements.bytes = self.hex_string()?;
-        } else if is_splat {
+        if is_splat {
             self.dense_element(&mut elements)?;
         } else if self.sees("[") {
             self.dense_list(&shape, &mut elements)?;
@@ -93,13 +101,23 @@ impl Parser<'_> {
             DType::String => is_splat.then(|| Constant::splat(&Tensor::from_strings([], strings), shape)),
             _ => from_raw(dtype, &shape, bytes),
         };
-        constant.ok_or_else(|| self.error_at(start, format!("these values do not fill the type {ty}")))
+        constant.ok_or_else(|| misfit(self))
     }
 
-    fn hex_string(&mut self) -> Result<Vec<u8>> {
+    fn hex_digits(&mut self) -> Result<&'a str> {
         let start = self.offset();
-        let bytes = self.raw_string()?.strip_prefix("0x").and_then(|digits| from_hex(digits.as_bytes()));
-        bytes.ok_or_else(|| self.error_at(start, "expected `0x` and pairs of hexadecimal digits"))
+        self.raw_string()?.strip_prefix("0x").ok_or_else(|| self.error_at(start, NOT_HEX))
+    }
+
+    /// `None` if the digits, which are in the string at `start`, do not fill the shape. Many stay in the file.
+    fn hex_constant(&self, start: usize, digits: &str, dtype: DType, shape: &[usize]) -> Result<Option<Constant>> {
+        note_read(digits.len());
+        let shared = self.source.share(digits).filter(|digits| digits.len() > MOST_DECODED_AT_ONCE);
+        if let Some(constant) = shared.and_then(|digits| Constant::hex(dtype, shape.to_vec(), digits)) {
+            return Ok(Some(constant));
+        }
+        let bytes = from_hex(digits.as_bytes()).ok_or_else(|| self.error_at(start, NOT_HEX))?;
+        Ok(from_raw(dtype, shape, bytes))
     }
 
     fn dense_list(&mut self, shape: &[usize], into: &mut Elements) -> Result<()> {
@@ -155,16 +173,15 @@ impl Parser<'_> {
             self.resources = Some(found.unwrap_or_default());
         }
         let Some(&offset) = self.resources.as_ref().and_then(|resources| resources.get(&name)) else { return Ok(None) };
-        let blob = self.elsewhere(offset, Self::hex_string)?;
-        self.spend(blob.len())?;
+        let blob = self.elsewhere(offset, Self::hex_digits)?;
+        self.spend(blob.len() / 2)?;
         let shape = self.constant_shape(ty)?;
-        let value = blob.split_first_chunk().and_then(|(alignment, bytes)| {
-            let spelling = Spelling::Resource { name: name.clone(), alignment: u32::from_le_bytes(*alignment) };
-            Some(Attr::Tensor(from_raw(ty.dtype(), &shape, bytes.to_vec())?).spelled(spelling))
-        });
-        value
-            .map(Some)
-            .ok_or_else(|| self.error_at(start, format!("the resource `{name}` does not fill the type {ty}")))
+        let misfit = || self.error_at(start, format!("the resource `{name}` does not fill the type {ty}"));
+        let (alignment, digits) = blob.split_at_checked(2 * size_of::<u32>()).ok_or_else(misfit)?;
+        let alignment = from_hex(alignment.as_bytes()).and_then(|bytes| bytes.try_into().ok()).map(u32::from_le_bytes);
+        let alignment = alignment.ok_or_else(|| self.error_at(offset, NOT_HEX))?;
+        let constant = self.hex_constant(offset, digits, ty.dtype(), &shape)?.ok_or_else(misfit)?;
+        Ok(Some(Attr::Tensor(constant).spelled(Spelling::Resource { name, alignment })))
     }
 
     /// `{-# dialect_resources: {builtin: {name: "0x..."}} #-}`: where the blob of each built-in resource starts.

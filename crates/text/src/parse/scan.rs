@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use litesmith_ir::{Diagnostic, Location, Result};
+use litesmith_tensor::pieces;
 
 use super::Parser;
 use crate::numbers::from_hex;
@@ -149,17 +150,26 @@ impl<'a> Parser<'a> {
         if !self.eat("\"") {
             return Err(self.expected("a string"));
         }
-        while let Some(length) = self.text[self.at..].find('"') {
-            self.at += length + 1;
-            let inside = &self.text[start + 1..self.at - 1];
+        while let Some(end) = self.quote_in_line() {
+            self.at = end + 1;
+            let inside = &self.text[start + 1..end];
             if (inside.len() - inside.trim_end_matches('\\').len()).is_multiple_of(2) {
-                if inside.contains('\n') {
-                    break;
-                }
                 return Ok(inside);
             }
         }
         Err(self.error_at(start, "this string does not end on its line"))
+    }
+
+    /// The offset of the next quote, unless the line ends first.
+    fn quote_in_line(&self) -> Option<usize> {
+        let mut start = self.at;
+        for piece in pieces(&self.text.as_bytes()[start..]) {
+            match memchr::memchr2(b'"', b'\n', piece) {
+                Some(at) => return (piece[at] == b'"').then_some(start + at),
+                None => start += piece.len(),
+            }
+        }
+        None
     }
 
     pub fn string(&mut self) -> Result<Vec<u8>> {

@@ -64,7 +64,7 @@ fn modules_are_checked() {
     assert!(
         error("core.variable {name = \"v\", type = tensor<f32>, initial = dense<1> : tensor<i8>}").contains("initial")
     );
-    assert!(Source::from_bytes("f", b"a\n\xFF").err().unwrap().to_string().contains("f:2:1"));
+    assert!(Source::from_bytes("f", &b"a\n\xFF".to_vec().into()).err().unwrap().to_string().contains("f:2:1"));
 }
 
 #[test]

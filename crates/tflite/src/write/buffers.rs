@@ -41,16 +41,19 @@ impl Buffers {
         samples.iter().for_each(|sample| *alike.entry(sample).or_default() += 1);
 
         let (mut kept, mut indices) = (Vec::<Constant>::new(), vec![0]);
-        let mut by_contents: FxHashMap<u64, usize> = FxHashMap::default();
-        for (vector, sample) in self.contents.iter().zip(&samples) {
+        let mut candidates: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+        'vectors: for (vector, sample) in self.contents.iter().zip(&samples) {
             if alike[sample] > 1 {
-                let values = vector.values()?;
-                let hash = FxBuildHasher.hash_one((values.dtype(), values.bytes()));
-                let first = *by_contents.entry(hash).or_insert(kept.len());
-                if first < kept.len() && kept[first].values()? == values {
-                    indices.push(first + 1);
-                    continue;
+                let is_hashed = stored_size(vector) <= MOST_HASHED;
+                let hash = if is_hashed { FxBuildHasher.hash_one(vector.values()?.bytes()) } else { 0 };
+                let earlier = candidates.entry((sample, hash)).or_default();
+                for &index in &*earlier {
+                    if kept[index].has_contents_of(vector)? {
+                        indices.push(index + 1);
+                        continue 'vectors;
+                    }
                 }
+                earlier.push(kept.len());
             }
             kept.push(vector.clone());
             indices.push(kept.len());
@@ -59,6 +62,8 @@ impl Buffers {
     }
 }
 
+/// Larger buffers are few, so each is compared with the others up to the first difference.
+const MOST_HASHED: u64 = 8 << 20;
 /// Kernels count elements in 32 bits, signed or not.
 const MOST_ELEMENTS: usize = u32::MAX as usize;
 

@@ -73,7 +73,7 @@ fn write_batch(output: &Output, batch: Range<usize>, sink: &Sink) -> Result<()> 
 
 fn write_large(vector: &Constant, start: u64, sink: &Sink) -> Result<()> {
     let bits = vector.dtype().bits();
-    vector.for_each_band(&|first, band| {
+    vector.for_each_band(8usize.div_ceil(bits), &|first, band| {
         cancel::check()?;
         with_packed(band, bits, |bytes| sink(start + first as u64 * bits as u64 / 8, bytes))
     })
