@@ -7,14 +7,13 @@ Needs TensorFlow beside what judge.py needs. With --text, the way leads through 
 from __future__ import annotations
 
 import argparse
-import collections
 import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import judge
@@ -129,17 +128,13 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> int:
-    options, counts = parse_options(), collections.Counter[str]()
+def verdicts(options: argparse.Namespace) -> Iterator[Verdict]:
     for name, case in judge.find_cases(options):
         for kind in options.to:
             with tempfile.TemporaryDirectory() as scratch:
                 verdict, detail = check(options, case, kind, Path(scratch))
-            counts[verdict] += 1
-            print(f"{verdict:10} {name} as {kind} {detail[:400]}", flush=True)
-    print(judge.summary(counts))
-    return 0 if counts and counts["pass"] == counts.total() else 1
+            yield verdict, f"{name} as {kind} {detail}"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(judge.tally(verdicts(parse_options())))

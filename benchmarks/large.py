@@ -132,7 +132,7 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def on_litert(model: Path, x: np.ndarray) -> np.ndarray:
-    return next(iter(invoke_by_position(Runtime(model_path=str(model)), {"x": x}).values()))
+    return next(iter(invoke_by_position(Runtime(model_path=str(model)), {"0": x}).values()))
 
 
 def holds(name: str, source: Path, mode: str, sample: tuple[np.ndarray, np.ndarray], options: Any) -> bool:

@@ -7,12 +7,12 @@ The device lacks those that --without names, or else a seeded share of the model
 from __future__ import annotations
 
 import argparse
-import collections
 import json
 import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import judge
@@ -79,16 +79,12 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> int:
-    options, counts = parse_options(), collections.Counter[str]()
+def verdicts(options: argparse.Namespace) -> Iterator[Verdict]:
     for name, case in judge.find_cases(options):
         with tempfile.TemporaryDirectory() as scratch:
             verdict, detail = check(options, name, case, Path(scratch) / "pieces")
-        counts[verdict] += 1
-        print(f"{verdict:10} {name}: {detail[:300]}", flush=True)
-    print(judge.summary(counts))
-    return 0 if counts and counts["pass"] == counts.total() else 1
+        yield verdict, f"{name}: {detail}"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(judge.tally(verdicts(parse_options())))

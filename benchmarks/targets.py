@@ -84,7 +84,11 @@ def run_on_micro(model: Path, inputs: list[np.ndarray], count: int) -> list[np.n
             os._exit(1)
         if os.wait()[1] == 0:
             raise RuntimeError(f"the header's arena of {arena} bytes is over {MAX_ARENA_RATIO} times what is needed")
-    interpreter = runtime.Interpreter.from_file(str(model), arena_size=arena)
+    return invoke_on_micro(runtime.Interpreter.from_file(str(model), arena_size=arena), inputs, count)
+
+
+def invoke_on_micro(interpreter: Any, inputs: list[np.ndarray], count: int) -> list[np.ndarray]:
+    """Takes and gives real numbers, whatever the model stores."""
     for position, array in enumerate(inputs):
         details = interpreter.get_input_details(position)
         if array.dtype.kind == "f" and np.dtype(details["dtype"]).kind != "f":

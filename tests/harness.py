@@ -121,6 +121,22 @@ def save_function(function, specs, root=None):
     return folder, concrete
 
 
+def detection_marker(max_detections):
+    """The function that the Object Detection API leaves for LiteRT's operator, for two classes."""
+    import tensorflow as tf
+
+    options = {"max_detections": f"i: {max_detections}", "max_classes_per_detection": "i: 1", "num_classes": "i: 2"}
+    options |= dict.fromkeys(["nms_score_threshold", "nms_iou_threshold"], "f: 0.25")
+    options |= dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], "f: 5")
+    attributes = " ".join(f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in options.items())
+
+    @tf.function(experimental_implements=f'name: "TFLite_Detection_PostProcess" {attributes}')
+    def marker(boxes, scores, anchors):
+        return tuple(tf.constant(0.0) for _ in range(4))
+
+    return marker
+
+
 def check_function(function, *runs, specs=None, root=None, flags=(), tolerance=1e-4):
     """Converts a TensorFlow function, and compares LiteRT with it on each dict of inputs. Returns the .tflite.
 

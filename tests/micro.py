@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from harness import litesmith, scratch
+from targets import invoke_on_micro
 
 runtime = pytest.importorskip("tflite_micro.python.tflite_micro.runtime", reason="its wheel is for Linux on x86 alone")
 
@@ -43,24 +44,7 @@ class Firmware:
         assert subprocess.run(command, capture_output=True, text=True, timeout=60).stdout == f"{self.arena} is enough\n"
 
     def run(self, *inputs, outputs=1):
-        """Takes and gives real numbers, whatever the model stores."""
-        for position, x in enumerate(inputs):
-            details = self.interpreter.get_input_details(position)
-            if steps := _steps(details):
-                limits = np.iinfo(details["dtype"])
-                x = np.clip(np.round(x / steps[0] + steps[1]), limits.min, limits.max).astype(details["dtype"])
-            self.interpreter.set_input(x, position)
-        self.interpreter.invoke()
-        return [self._output(position) for position in range(outputs)]
-
-    def _output(self, position):
-        y, steps = self.interpreter.get_output(position), _steps(self.interpreter.get_output_details(position))
-        return (y.astype(np.float32) - steps[1]) * steps[0] if steps else y
-
-
-def _steps(details):
-    scales, zero_points = (details["quantization_parameters"][key] for key in ("scales", "zero_points"))
-    return (float(scales[0]), int(zero_points[0])) if len(scales) else None
+        return invoke_on_micro(self.interpreter, inputs, outputs)
 
 
 def in_integers(samples, io_type="int8"):

@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import tensorflow as tf
-from harness import DIGITS, LiteRT, assert_agrees, convert, litesmith, refusal, save_function, scratch
+from harness import DIGITS, LiteRT, assert_agrees, convert, detection_marker, litesmith, refusal, save_function, scratch
 
 try:
     import mediapipe as mp
@@ -136,14 +136,7 @@ def test_wrong_flags_are_refused_with_the_right_ones(centred):
 @pytest.fixture(scope="module")
 def detector():
     """Has one anchor for each quarter of the picture, and calls it red or green."""
-    options = {"max_detections": "i: 4", "max_classes_per_detection": "i: 1", "num_classes": "i: 2"}
-    options |= dict.fromkeys(["nms_score_threshold", "nms_iou_threshold"], "f: 0.25")
-    options |= dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], "f: 5")
-    attributes = " ".join(f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in options.items())
-
-    @tf.function(experimental_implements=f'name: "TFLite_Detection_PostProcess" {attributes}')
-    def marker(boxes, scores, anchors):
-        return tuple(tf.constant(0.0) for _ in range(4))
+    marker = detection_marker(4)
 
     def program(picture):
         anchors = tf.constant([[y, x, 0.5, 0.25] for y in (0.25, 0.75) for x in (0.25, 0.75)])

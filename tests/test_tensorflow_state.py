@@ -8,6 +8,7 @@ from harness import (
     assert_agrees,
     check_function,
     convert,
+    detection_marker,
     operators,
     read_model,
     refusal,
@@ -202,14 +203,7 @@ def test_mutable_tables_come_from_the_checkpoint():
 
 
 def test_the_detection_marker_becomes_the_operator():
-    options = {"max_detections": "i: 3", "max_classes_per_detection": "i: 1", "num_classes": "i: 2"}
-    options |= dict.fromkeys(["nms_score_threshold", "nms_iou_threshold"], "f: 0.25")
-    options |= dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], "f: 5")
-    attributes = " ".join(f'attr {{ key: "{key}" value {{ {value} }} }}' for key, value in options.items())
-
-    @tf.function(experimental_implements=f'name: "TFLite_Detection_PostProcess" {attributes}')
-    def marker(boxes, scores, anchors):
-        return tuple(tf.constant(0.0) for _ in range(4))
+    marker = detection_marker(3)
 
     def program(scores):
         anchors = tf.constant([[0.25, 0.25, 0.5, 0.5], [0.75, 0.75, 0.5, 0.5]])

@@ -29,6 +29,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (model, options) = (args.part.open(&args.model)?, args.device.options());
+    if options.device_ops.is_some() && args.html.is_none() {
+        report(&"warning: `--device-ops` only colours the page of `--html`; `litesmith partition` lists the pieces");
+    }
     let mut inspection = model.inspect(&options.convert)?;
     if let Some(path) = &args.html {
         if options.device_ops.is_some() {

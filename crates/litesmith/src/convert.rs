@@ -1,6 +1,6 @@
 //! The pipeline from a model to a `.tflite`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -102,8 +102,7 @@ impl Model {
     ) -> litesmith_ir::Result<(litesmith_ir::Module, Option<Request<'a>>)> {
         let asked = Request::new(options)?;
         let module = timings.of("lower", || self.lowered_for(options, log))?;
-        // Pairs of quantize and dequantize ops are how ONNX says that a model runs on integers.
-        let is_stated = self.format == Format::Onnx && Learned::has_pairs(&module);
+        let is_stated = self.format.quantizes_by_pairs() && Learned::has_pairs(&module);
         Ok((module, asked.or_else(|| is_stated.then(|| Request::as_stated(options)))))
     }
 
@@ -153,7 +152,13 @@ fn replace_loops(
 ) -> litesmith_ir::Result<()> {
     let fused = litesmith_legalize::fuse_lstms(module, log)?;
     let unrolled = options.quantize.full_integer && litesmith_legalize::unroll_loops(module, log)?;
-    if fused || unrolled { litesmith_passes::optimize(module, &mut Log::default()) } else { Ok(()) }
+    if fused || unrolled {
+        litesmith_passes::optimize(module, log)?;
+        // What both runs declined is told once.
+        let mut told = HashSet::new();
+        log.remarks.retain(|remark| told.insert(remark.to_string()));
+    }
+    Ok(())
 }
 
 fn legalize(

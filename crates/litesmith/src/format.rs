@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use bytes::Bytes;
 use litesmith_compose::Composites;
 use litesmith_core::{Dialect, Log};
+use litesmith_formats::is_archive;
 use litesmith_ir::{Diagnostic, Module, Result, error};
 use litesmith_partition::plan::Plan;
 use litesmith_tf::{ImportInput, ImportOptions};
@@ -35,38 +37,47 @@ pub(crate) enum Format {
     Plan,
 }
 
-impl Format {
-    pub(crate) fn of(origin: &Origin) -> Result<Format> {
-        if origin.path().and_then(Plan::folder_of).is_some() {
-            return Ok(Format::Plan);
-        }
-        if origin.path().is_some_and(litesmith_keras::recognizes_folder) {
-            return Ok(Format::Keras);
-        }
-        // A folder, or a checkpoint's file or prefix, stands for the graph that goes with it.
-        if origin.path().is_some_and(|path| path.is_dir() || litesmith_tf::graph_file(path) != path) {
-            return Ok(Format::TensorFlow);
+pub(crate) enum Content {
+    Model(Format),
+    Archive(Bytes),
+}
+
+impl Content {
+    pub(crate) fn of(origin: &Origin) -> Result<Content> {
+        if let Some(format) = origin.path().and_then(Format::of_several_files) {
+            return Ok(Content::Model(format));
         }
         let (path, bytes) = (origin.name(), origin.bytes()?);
-        if litesmith_keras::recognizes(&bytes) {
-            return Ok(Format::Keras);
+        let format = match &bytes {
+            bytes if litesmith_keras::recognizes(bytes) => Format::Keras,
+            bytes if crate::text::recognizes(bytes) => Format::Text,
+            bytes if litesmith_tflite::recognizes(bytes) => Format::LiteRt,
+            bytes if litesmith_hlo::recognizes(bytes) => Format::StableHlo,
+            bytes if let Some(refusal) = crate::weights_only::refusal(path, bytes) => return Err(refusal),
+            bytes if is_archive(bytes) => return Ok(Content::Archive(bytes.clone())),
+            bytes if litesmith_onnx::recognizes(bytes) => Format::Onnx,
+            bytes if litesmith_tf::recognizes(bytes) => Format::TensorFlow,
+            bytes => return Err(unrecognized(path, bytes)),
+        };
+        Ok(Content::Model(format))
+    }
+}
+
+impl Format {
+    fn of_several_files(path: &Path) -> Option<Format> {
+        if Plan::folder_of(path).is_some() {
+            return Some(Format::Plan);
         }
-        if crate::text::recognizes(&bytes) {
-            return Ok(Format::Text);
+        if litesmith_keras::recognizes_folder(path) {
+            return Some(Format::Keras);
         }
-        if litesmith_tflite::recognizes(&bytes) {
-            return Ok(Format::LiteRt);
-        }
-        if litesmith_hlo::recognizes(&bytes) {
-            return Ok(Format::StableHlo);
-        }
-        if let Some(refusal) = crate::weights_only::refusal(path, &bytes) {
-            return Err(refusal);
-        }
-        if litesmith_onnx::recognizes(&bytes) {
-            return Ok(Format::Onnx);
-        }
-        if litesmith_tf::recognizes(&bytes) { Ok(Format::TensorFlow) } else { Err(unrecognized(path, &bytes)) }
+        // A folder, or a checkpoint's file or prefix, stands for the graph that goes with it.
+        (path.is_dir() || litesmith_tf::graph_file(path) != path).then_some(Format::TensorFlow)
+    }
+
+    /// Whether pairs of quantize and dequantize ops are how the format says that a model runs on integers.
+    pub(crate) fn quantizes_by_pairs(self) -> bool {
+        self == Format::Onnx
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -141,11 +152,8 @@ fn tensorflow_options(selection: &Selection) -> ImportOptions {
 
 /// Says what a file that is no model seems to be.
 fn unrecognized(path: &Path, bytes: &[u8]) -> Diagnostic {
-    const UNPACK: &str = "unpack it, and name the model inside";
-    const KINDS: [(&[u8], &str, &str); 8] = [
-        (b"PK\x03\x04", "a zip archive", UNPACK),
-        (b"\x1f\x8b", "a gzip archive", UNPACK),
-        (b"\xfd7zXZ", "an xz archive", UNPACK),
+    const KINDS: [(&[u8], &str, &str); 6] = [
+        (b"\xfd7zXZ", "an xz archive", "unpack it, and name the model inside"),
         (b"\x93NUMPY", "a NumPy array", "name the model, not its data"),
         (b"\x89PNG", "a picture", "name the model, not its data"),
         (b"\xff\xd8\xff", "a picture", "name the model, not its data"),

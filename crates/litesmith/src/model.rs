@@ -40,11 +40,7 @@ impl Model {
 
     fn read(origin: Origin, selection: &Selection) -> Result<Model> {
         let start = Instant::now();
-        let (unpacked, origin) = match crate::packed::unpack(&origin)? {
-            Some((unpacked, model)) => (Some(unpacked), Origin::Path(model)),
-            None => (None, origin),
-        };
-        let format = Format::of(&origin)?;
+        let (origin, format, unpacked) = crate::packed::find_model(origin)?;
         let mut log = Log::default();
         let composites = crate::composites::read(&selection.composites, &mut log)?;
         let mut module = format.import(&origin, selection, &composites, &mut log)?;

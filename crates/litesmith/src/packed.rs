@@ -2,27 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use litesmith_formats::{Unpacked, is_archive};
+use litesmith_formats::Unpacked;
 use litesmith_ir::{Result, error};
 
+use crate::format::{Content, Format};
 use crate::origin::Origin;
 
 const MODEL_ENDINGS: [&str; 10] = ["pb", "pbtxt", "meta", "tflite", "onnx", "keras", "h5", "hdf5", "mlir", "mlirbc"];
 
-/// The files of the archive that `origin` is, and the model among them. `None` if it is a model itself.
-pub(crate) fn unpack(origin: &Origin) -> Result<Option<(Unpacked, PathBuf)>> {
-    // A pipe can be read only once.
-    if origin.path().is_some_and(|path| !path.is_file()) {
-        return Ok(None);
-    }
-    let (name, bytes) = (origin.name(), origin.bytes()?);
-    if !is_archive(&bytes)
-        || litesmith_keras::recognizes(&bytes)
-        || crate::weights_only::refusal(name, &bytes).is_some()
-    {
-        return Ok(None);
-    }
-    let unpacked = Unpacked::new(&bytes, name)?;
+/// Where the model really is, and its format. If it is in an archive, that is unpacked.
+pub(crate) fn find_model(origin: Origin) -> Result<(Origin, Format, Option<Unpacked>)> {
+    let archive = match Content::of(&origin)? {
+        Content::Model(format) => return Ok((origin, format, None)),
+        Content::Archive(bytes) => bytes,
+    };
+    let name = origin.name();
+    let unpacked = Unpacked::new(&archive, name)?;
     let model = match &candidates(&unpacked.files)[..] {
         [only] => unpacked.folder().join(only),
         [] => return Err(error!("the archive `{}` holds no model that litesmith reads", name.display())),
@@ -32,7 +27,13 @@ pub(crate) fn unpack(origin: &Origin) -> Result<Option<(Unpacked, PathBuf)>> {
                 .help(format!("unpack it, and name one: {}", listed.join(", "))));
         }
     };
-    Ok(Some((unpacked, model)))
+    let inner = Origin::Path(model);
+    match Content::of(&inner)? {
+        Content::Model(format) => Ok((inner, format, Some(unpacked))),
+        Content::Archive(_) => {
+            Err(error!("`{}` holds another archive", name.display()).help("unpack it, and name the model inside"))
+        }
+    }
 }
 
 /// A SavedModel comes before the files that go with it, which may have a model's ending too.

@@ -9,7 +9,6 @@ use litesmith_tflite::{Builtin, Output, is_kept_builtin, operator_for};
 use crate::copy::extract;
 
 /// The one custom operator that stock runtimes have.
-const DETECTION: &str = "TFLite_Detection_PostProcess";
 
 pub struct Device {
     pub(crate) target: Target,
@@ -64,7 +63,7 @@ pub(crate) fn is_leaf(module: &Module, op: OpId) -> bool {
 
 fn operator_named(name: &str) -> Result<String> {
     let plain = |name: &str| name.trim().trim_start_matches("tfl.").replace('_', "").to_ascii_uppercase();
-    let all = || Builtin::all().map(Builtin::name).chain([DETECTION]);
+    let all = || Builtin::all().map(Builtin::name).chain([litesmith_tflite::DETECTION_POST_PROCESS]);
     ensure!(!name.trim().is_empty(), "the list of the device's operators has an empty entry");
     let found = all().find(|known| plain(known) == plain(name)).ok_or_else(|| {
         let near = near_names(&name.to_ascii_uppercase(), all());

@@ -19,8 +19,9 @@ const MAX_NODES: usize = 1 << 20;
 
 /// An error with the flags that cut all preparation off, if the model has some and a network after it.
 pub fn cut_advice(module: &Module) -> Option<Diagnostic> {
+    let unfit = Some(unfit_ops(module)).filter(|unfit| !unfit.is_empty())?;
     let (signature, cut) =
-        module.signatures.iter().find_map(|signature| Some((signature, cut_of(module, signature)?)))?;
+        module.signatures.iter().find_map(|signature| Some((signature, cut_of(module, signature, &unfit)?)))?;
     let chosen = (module.signatures.len() > 1).then(|| format!("--signature {}", quoted(&signature.key)));
     let flags: Vec<String> =
         chosen.into_iter().chain(cut.iter().map(|name| format!("--input {}", quoted(name)))).collect();
@@ -118,22 +119,27 @@ fn inner_blocks(module: &Module, op: OpId) -> Vec<BlockId> {
     bodies.chain(module.regions(op).iter().copied()).collect()
 }
 
-/// Whether the op, or one that it runs, prepares data in a way that has no lowering.
-fn is_unfit(module: &Module, op: OpId, lowered: &FxHashSet<&str>) -> bool {
-    let (mut pending, mut seen) = (vec![op], FxHashSet::default());
-    while let Some(op) = pending.pop() {
+/// The ops that prepare data in a way that has no lowering, and those that run such an op.
+fn unfit_ops(module: &Module) -> FxHashSet<OpId> {
+    let lowered: FxHashSet<&str> = DIALECT.ops().map(|(name, _)| name).collect();
+    let (mut pending, mut runners) = (Vec::new(), FxHashMap::<BlockId, Vec<OpId>>::default());
+    for op in module.all_ops() {
         let name = kind(module, op).trim_start_matches("tf.");
         if PREPARATION.iter().any(|part| name.contains(part)) && !lowered.contains(name) {
-            return true;
+            pending.push(op);
         }
-        pending
-            .extend(inner_blocks(module, op).into_iter().filter(|&it| seen.insert(it)).flat_map(|it| module.ops(it)));
+        inner_blocks(module, op).into_iter().for_each(|block| runners.entry(block).or_default().push(op));
     }
-    false
+    let mut unfit = FxHashSet::default();
+    while let Some(op) = pending.pop() {
+        unfit.insert(op);
+        pending.extend(module.block_of(op).and_then(|block| runners.remove(&block)).unwrap_or_default());
+    }
+    unfit
 }
 
 /// The names of the tensors that lead from the preparation into the rest.
-fn cut_of(module: &Module, signature: &Signature) -> Option<Vec<String>> {
+fn cut_of(module: &Module, signature: &Signature, unfit_ops: &FxHashSet<OpId>) -> Option<Vec<String>> {
     let body = module.entry(signature).ok()?;
     let mut flat = Flat { module, nodes: Vec::new(), sources: FxHashMap::default() };
     module.arguments(body).iter().for_each(|&input| flat.push(None, Vec::new(), &[input]));
@@ -144,8 +150,7 @@ fn cut_of(module: &Module, signature: &Signature) -> Option<Vec<String>> {
     let gives_numbers = |node| results.iter().any(|&(result, value)| result == node && flat.can_feed(node, value));
     let mut leads_to_numbers = marked(&gives_numbers);
     flat.spread_back(&mut leads_to_numbers);
-    let lowered: FxHashSet<&str> = DIALECT.ops().map(|(name, _)| name).collect();
-    let is_unfit = |node: usize| flat.nodes[node].op.is_some_and(|op| is_unfit(module, op, &lowered));
+    let is_unfit = |node: usize| flat.nodes[node].op.is_some_and(|op| unfit_ops.contains(&op));
     let unfit = marked(&|node| leads_to_numbers[node] && is_unfit(node));
 
     // The preparation goes on until its results are plain tensors.

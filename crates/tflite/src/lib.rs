@@ -19,5 +19,5 @@ pub use carried::{appended_files, metadata, set_appended_files, set_metadata};
 pub use carried::{custom_operator, is_kept_builtin, is_state_tensor, written_ops};
 pub use lower::{DIALECT, PlainLstm};
 pub use read::{adopt_mlir, import, recognizes};
-pub use schema::{Builtin, RuntimeVersion};
+pub use schema::{Builtin, DETECTION_POST_PROCESS, RuntimeVersion};
 pub use write::{Census, Operator, Output, is_implied_reshape, operator_for};

@@ -49,13 +49,12 @@ const KERNELS: &[Kernel] = kernels! {
 };
 
 /// The one custom operator that has a kernel.
-const DETECTION: &str = "TFLite_Detection_PostProcess";
 /// The two lookup tables of an int16 softmax each have this many bytes.
 const SOFTMAX_TABLE: usize = 1026;
 
 impl Kernel {
     pub fn of(code: &OperatorCode) -> Option<&'static Kernel> {
-        let exists = code.builtin != Builtin::CUSTOM || code.custom == DETECTION;
+        let exists = code.builtin != Builtin::CUSTOM || code.custom == litesmith_tflite::DETECTION_POST_PROCESS;
         KERNELS.iter().find(|kernel| kernel.builtin == code.builtin && exists)
     }
 

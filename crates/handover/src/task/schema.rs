@@ -1,7 +1,8 @@
 //! The flatbuffer of `TFLITE_METADATA`, as far as the picture tasks read it.
 
-use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
-use litesmith_formats::flatbuffer::{Checked, Flatbuffer, Table};
+use flatbuffers::FlatBufferBuilder;
+use litesmith_formats::flatbuffer::Item::{Byte, Child, Word};
+use litesmith_formats::flatbuffer::{Build, Checked, Flatbuffer, Item, Offset, Table};
 
 const IDENTIFIER: &str = "M001";
 /// The first version of the schema that has groups of tensors.
@@ -61,103 +62,77 @@ pub enum Content {
     Boxes,
 }
 
-type Offset = WIPOffset<UnionWIPOffset>;
-
-enum Field {
-    Byte(u8),
-    Int(i32),
-    Child(Offset),
-}
-
-use Field::{Byte, Child, Int};
-
 #[derive(Default)]
 struct Encoder(FlatBufferBuilder<'static>);
 
+impl Build for Encoder {
+    fn builder(&mut self) -> &mut FlatBufferBuilder<'static> {
+        &mut self.0
+    }
+}
+
 impl Encoder {
-    fn table(&mut self, fields: impl IntoIterator<Item = (u16, Field)>) -> Offset {
-        let table = self.0.start_table();
-        for (slot, field) in fields {
-            let at = field_index_to_field_offset(slot);
-            match field {
-                Byte(value) => self.0.push_slot_always(at, value),
-                Int(value) => self.0.push_slot_always(at, value),
-                Child(child) => self.0.push_slot_always(at, child),
-            }
-        }
-        self.0.end_table(table).as_union_value()
-    }
-
-    fn text(&mut self, text: &str) -> Offset {
-        self.0.create_string(text).as_union_value()
-    }
-
-    fn vector<T: flatbuffers::Push + 'static>(&mut self, values: &[T]) -> Field {
-        Child(self.0.create_vector(values).as_union_value())
-    }
-
     fn content(&mut self, content: Content) -> Offset {
         let (kind, properties) = match content {
-            Content::Feature | Content::OfBoxes => (FEATURE, self.table([])),
-            Content::Picture => (IMAGE, self.table([(0, Byte(RGB))])),
+            Content::Feature | Content::OfBoxes => (FEATURE, self.table(&[])),
+            Content::Picture => (IMAGE, self.table(&[(0, Byte(RGB))])),
             Content::Boxes => {
                 // Where left, top, right and bottom stand.
                 let order = self.vector(&[1u32, 0, 3, 2]);
-                (BOUNDING_BOX, self.table([(0, order), (1, Byte(BOUNDARIES))]))
+                (BOUNDING_BOX, self.table(&[(0, order), (1, Byte(BOUNDARIES))]))
             }
         };
         let is_per_box = matches!(content, Content::OfBoxes | Content::Boxes);
-        let axes = is_per_box.then(|| (2, Child(self.table([(0, Int(2)), (1, Int(2))]))));
-        self.table([(0, Byte(kind)), (1, Child(properties))].into_iter().chain(axes))
+        let axes = is_per_box.then(|| self.table(&[(0, Word(2)), (1, Word(2))]));
+        self.table(&[(0, Byte(kind)), (1, properties.into()), (2, Child(axes))])
     }
 
     fn tensor(&mut self, described: &TensorMetadata) -> Offset {
         let (name, content) = (self.text(&described.name), self.content(described.content));
-        let mut fields = vec![(tensor::NAME, Child(name)), (tensor::CONTENT, Child(content))];
+        let mut fields = vec![(tensor::NAME, name), (tensor::CONTENT, content.into())];
         if let Some([mean, deviation]) = &described.normalization {
             let options = [(0, self.vector(mean)), (1, self.vector(deviation))];
-            let options = self.table(options);
-            let unit = self.table([(0, Byte(NORMALIZATION)), (1, Child(options))]);
+            let options = self.table(&options);
+            let unit = self.table(&[(0, Byte(NORMALIZATION)), (1, options.into())]);
             fields.push((tensor::PROCESS_UNITS, self.vector(&[unit])));
         }
         if let Some(file) = &described.label_file {
             let kind = if described.content == Content::OfBoxes { VALUE_LABELS } else { AXIS_LABELS };
             let name = self.text(file);
-            let file = self.table([(0, Child(name)), (2, Byte(kind))]);
+            let file = self.table(&[(0, name), (2, Byte(kind))]);
             fields.push((tensor::FILES, self.vector(&[file])));
         }
-        self.table(fields)
-    }
-
-    fn tensors(&mut self, tensors: &[TensorMetadata]) -> Field {
-        let tables: Vec<Offset> = tensors.iter().map(|described| self.tensor(described)).collect();
-        self.vector(&tables)
+        self.table(&fields)
     }
 
     /// The outputs that have an entry for each box belong together.
-    fn groups(&mut self, outputs: &[TensorMetadata]) -> Option<Field> {
+    fn groups(&mut self, outputs: &[TensorMetadata]) -> Item {
         let members = outputs.iter().filter(|output| output.content != Content::Feature);
-        let names =
-            Some(Vec::from_iter(members.map(|output| self.text(&output.name)))).filter(|all| !all.is_empty())?;
-        let fields = [(0, Child(self.text("detection_result"))), (1, self.vector(&names))];
-        let group = self.table(fields);
-        Some(self.vector(&[group]))
+        let names: Vec<Offset> = members.map(|output| self.string(&output.name)).collect();
+        if names.is_empty() {
+            return Child(None);
+        }
+        let fields = [(0, self.text("detection_result")), (1, self.vector(&names))];
+        let group = self.table(&fields);
+        self.vector(&[group])
     }
 }
 
 impl Metadata {
     pub fn encode(&self) -> Vec<u8> {
         let mut encoder = Encoder::default();
-        let sides =
-            [(subgraph::INPUTS, encoder.tensors(&self.inputs)), (subgraph::OUTPUTS, encoder.tensors(&self.outputs))];
-        let groups = encoder.groups(&self.outputs).map(|groups| (subgraph::OUTPUT_GROUPS, groups));
-        let main = encoder.table(sides.into_iter().chain(groups));
         let fields = [
-            (model::NAME, Child(encoder.text(&self.name))),
-            (model::SUBGRAPHS, encoder.vector(&[main])),
-            (model::MIN_PARSER_VERSION, Child(encoder.text(MIN_PARSER_VERSION))),
+            (subgraph::INPUTS, encoder.tables(&self.inputs, Encoder::tensor)),
+            (subgraph::OUTPUTS, encoder.tables(&self.outputs, Encoder::tensor)),
+            (subgraph::OUTPUT_GROUPS, encoder.groups(&self.outputs)),
         ];
-        let root = encoder.table(fields);
+        let main = encoder.table(&fields);
+        let fields = [
+            (model::NAME, encoder.text(&self.name)),
+            (model::SUBGRAPHS, encoder.vector(&[main])),
+            (model::MIN_PARSER_VERSION, encoder.text(MIN_PARSER_VERSION)),
+        ];
+        let root = encoder.table(&fields);
         encoder.0.finish(root, Some(IDENTIFIER));
         encoder.0.finished_data().to_vec()
     }

@@ -32,11 +32,7 @@ pub(crate) fn in_blocks(weights: &Constant) -> Result<Option<Quantized>> {
     let zero_points = vec![0; scales.len()];
     let element =
         Quantization { storage: DType::I4, granularity: Granularity::Blocks(BLOCK), scales, zero_points }.into();
-    Ok(Some(Quantized {
-        values: values.reshaped(weights.shape()),
-        element,
-        lost: [].into(),
-    }))
+    Ok(Some(Quantized { values: values.reshaped(weights.shape()), element, lost: [].into() }))
 }
 
 /// The file holds a scale as float16, and XNNPACK as bfloat16, so it must be exact in both.

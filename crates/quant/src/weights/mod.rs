@@ -170,7 +170,8 @@ fn round(layer: &Layer, scales: &[f32], input_means: &[f32]) -> Result<Quantized
     let each_scale: Vec<f32> = scales.iter().copied().cycle().take(layer.channels()).collect();
     let inverses: Vec<f32> = each_scale.iter().map(|scale| scale.recip()).collect();
     let values = layer.weights.scaled(layer.axis, &inverses).rounded(DType::I8);
-    let lost = if input_means.is_empty() { vec![0.0; layer.channels()] } else { lost(layer, &each_scale, input_means)? };
+    let lost =
+        if input_means.is_empty() { vec![0.0; layer.channels()] } else { lost(layer, &each_scale, input_means)? };
     let granularity = if scales.len() == 1 { Granularity::Tensor } else { Granularity::Axis(layer.axis) };
     let quantization =
         Quantization { storage: DType::I8, granularity, scales: scales.to_vec(), zero_points: vec![0; scales.len()] };

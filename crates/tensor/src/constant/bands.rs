@@ -30,9 +30,8 @@ impl Constant {
         let Some((columns, slabs)) = slabs(&plan, count, alignment) else { return bands(&plan, count, width, consume) };
         slabs.iter().try_for_each(|slab| {
             bands(&slab.plan, count / columns * slab.columns, width, &|start, band| {
-                split_rows(start, band, slab.columns, width).try_for_each(|(row, column, piece)| {
-                    consume(row * columns + slab.first_column + column, piece)
-                })
+                split_rows(start, band, slab.columns, width)
+                    .try_for_each(|(row, column, piece)| consume(row * columns + slab.first_column + column, piece))
             })
         })
     }

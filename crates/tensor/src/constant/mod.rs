@@ -159,7 +159,8 @@ impl Constant {
         let is_whole_bytes = dtype.is_numeric() && dtype != DType::Bool && dtype.bits() >= 8;
         let is_hex = |piece: &[u8]| piece.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit());
         let fits = is_whole_bytes && element_count(&shape)?.checked_mul(2 * dtype.size())? == digits.len();
-        (fits && pieces(&digits).all(is_hex)).then(|| Constant::new(dtype, shape, 0, Step::Hex(Stored::new(digits, None))))
+        (fits && pieces(&digits).all(is_hex))
+            .then(|| Constant::new(dtype, shape, 0, Step::Hex(Stored::new(digits, None))))
     }
 
     /// The one element of `value`, repeated.

@@ -107,9 +107,12 @@ impl Constant {
         match &self.0.step {
             Step::Splat(_) => true,
             Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) | Step::Hex(_) => false,
-            Step::Reshape(of) | Step::Permute(of, _) | Step::Slice(of, _) | Step::Scale { of, .. } | Step::Cast(of) | Step::Round(of) => {
-                of.is_repetition()
-            }
+            Step::Reshape(of)
+            | Step::Permute(of, _)
+            | Step::Slice(of, _)
+            | Step::Scale { of, .. }
+            | Step::Cast(of)
+            | Step::Round(of) => of.is_repetition(),
             Step::Concat(parts, _) => parts.iter().max_by_key(|part| part.len()).is_some_and(Constant::is_repetition),
         }
     }

@@ -3,7 +3,9 @@
 //! Only the header is built in memory. The buffers follow it in the file, and their offsets are patched in once the
 //! header's size is known, so that weights can be streamed to their places.
 
-use flatbuffers::{FlatBufferBuilder, Push, UnionWIPOffset, VOffsetT, WIPOffset};
+use flatbuffers::{FlatBufferBuilder, Push, VOffsetT};
+use litesmith_formats::flatbuffer::Item::{Byte, Child, Stated, Word};
+use litesmith_formats::flatbuffer::{Build, Item, Offset};
 use rustc_hash::FxHashMap;
 
 use super::{Blocks, Dimension, IDENTIFIER, Model, Operator, OperatorCode, Quantization, SCHEMA_VERSION};
@@ -71,19 +73,6 @@ pub(super) fn voffset(slot: u16) -> VOffsetT {
     flatbuffers::field_index_to_field_offset(slot)
 }
 
-type Offset = WIPOffset<UnionWIPOffset>;
-
-/// One field of a table. Zeros and `None` are left out, as they are the defaults.
-enum Item {
-    Byte(u8),
-    Word(u32),
-    /// A word whose default is not zero.
-    Stated(u32),
-    Child(Option<Offset>),
-}
-
-use Item::{Byte, Child, Stated, Word};
-
 #[derive(Default)]
 struct Encoder<'a> {
     builder: FlatBufferBuilder<'static>,
@@ -91,41 +80,19 @@ struct Encoder<'a> {
     code_indices: FxHashMap<&'a OperatorCode, u32>,
 }
 
+impl Build for Encoder<'_> {
+    fn builder(&mut self) -> &mut FlatBufferBuilder<'static> {
+        &mut self.builder
+    }
+}
+
 impl<'a> Encoder<'a> {
-    fn table(&mut self, items: &[(u16, Item)]) -> Offset {
-        let table = self.builder.start_table();
-        for (slot, item) in items {
-            let at = voffset(*slot);
-            match *item {
-                Byte(value) => self.builder.push_slot(at, value, 0),
-                Word(value) => self.builder.push_slot(at, value, 0),
-                Stated(value) => self.builder.push_slot_always(at, value),
-                Child(Some(child)) => self.builder.push_slot_always(at, child),
-                Child(None) => {}
-            }
-        }
-        self.builder.end_table(table).as_union_value()
-    }
-
-    fn vector<T: Push + 'static>(&mut self, values: &[T]) -> Item {
-        Child(Some(self.builder.create_vector(values).as_union_value()))
-    }
-
     fn unless_empty<T: Push + 'static>(&mut self, values: &[T]) -> Item {
         if values.is_empty() { Child(None) } else { self.vector(values) }
     }
 
     fn indices(&mut self, indices: &[usize]) -> Item {
         self.vector(&indices.iter().map(|&index| index as i32).collect::<Vec<_>>())
-    }
-
-    fn text(&mut self, text: &str) -> Item {
-        Child(Some(self.builder.create_string(text).as_union_value()))
-    }
-
-    fn tables<T>(&mut self, items: &'a [T], mut encode: impl FnMut(&mut Self, &'a T) -> Offset) -> Item {
-        let tables: Vec<_> = items.iter().map(|item| encode(self, item)).collect();
-        self.vector(&tables)
     }
 
     /// Also returns how far from the header's end the field lies that must point to each buffer.

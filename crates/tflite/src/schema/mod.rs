@@ -16,4 +16,4 @@ pub(crate) use types::TensorType;
 pub(crate) use versions::Usage;
 
 /// The one custom operator that every runtime has.
-pub(crate) const DETECTION_POST_PROCESS: &str = "TFLite_Detection_PostProcess";
+pub const DETECTION_POST_PROCESS: &str = "TFLite_Detection_PostProcess";
