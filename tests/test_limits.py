@@ -2,15 +2,18 @@
 
 import resource
 
+import numpy as np
 from harness import litesmith, operators, scratch
+from onnx import helper
+from onnx_harness import floats, graph, graph_model, node
 
 VECTOR = "tensor<2xf32>"
 
 
-def attempt(text):
-    """Converts in at most a gigabyte."""
-    source, output = scratch() / "model.mlir", scratch() / "model.tflite"
-    source.write_text(text)
+def attempt(model):
+    """Converts text, or an ONNX model, in at most a gigabyte."""
+    source, output = scratch() / "model", scratch() / "model.tflite"
+    source.write_bytes(model.encode() if isinstance(model, str) else model.SerializeToString())
     limit = resource.RLIMIT_DATA, (1 << 30, 1 << 30)
     done = litesmith("convert", source, "-o", output, preexec_fn=lambda: resource.setrlimit(*limit))
     assert done.returncode in (0, 1), done.stderr
@@ -58,3 +61,46 @@ def test_folding_that_doubles_is_left_to_run_time():
     result = f"tensor<{2**30}xf32>"
     model = attempt(function("main", "\n".join(lines).replace("%v29 =", "%y ="), result))
     assert operators(model)["CONCATENATION"] > 0 and model.stat().st_size < 256 << 20
+
+
+def test_onnx_functions_that_multiply():
+    def calling(level):
+        callee = {"op": f"F{level + 1}", "domain": "own"} if level < 60 else {"op": "Tanh"}
+        nodes = [node(inputs="x", outputs="v", **callee), node(inputs="v", outputs="y", **callee)]
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("own", 1)]
+        return helper.make_function("own", f"F{level}", ["x"], ["y"], nodes, opsets)
+
+    functions = [calling(level) for level in range(30, 61)]
+    model = graph_model([node("F30", "x", "y", domain="own")], [{"x": floats(2)}], ["y"], functions=functions)
+    assert "limit" in attempt(model)
+
+
+def test_onnx_loops_that_multiply():
+    nodes = [node("Tanh", "x0", "y0")]
+    for level in range(5):
+        inputs, outputs = [f"i{level}", f"c{level}", f"x{level}"], [f"c{level}", f"y{level}"]
+        nodes = [node("Loop", f"rounds _ x{level + 1}", f"y{level + 1}", body=graph(nodes, inputs, outputs))]
+    model = attempt(graph_model(nodes, [{"x5": floats(2)}], ["y5"], {"rounds": np.int64(1000)}))
+    assert operators(model)["WHILE"] == 5
+
+
+def test_tensorflow_functions_that_multiply():
+    def call(name, callee, operand):
+        types = "".join(f'attr {{key: "{key}" value {{list {{type: DT_FLOAT}}}}}}' for key in ("Tin", "Tout"))
+        callee = f'attr {{key: "f" value {{func {{name: "{callee}"}}}}}}'
+        return f'{{name: "{name}" op: "PartitionedCall" input: "{operand}" {types} {callee}}}'
+
+    def definition(level):
+        ports = 'input_arg {name: "x" type: DT_FLOAT} output_arg {name: "y" type: DT_FLOAT}'
+        nodes = f"node_def {call('a', f'f{level + 1}', 'x')} node_def {call('b', f'f{level + 1}', 'a:output:0')}"
+        body = f'{nodes} ret {{key: "y" value: "b:output:0"}}' if level < 60 else 'ret {key: "y" value: "x"}'
+        return f'function {{signature {{name: "f{level}" {ports}}} {body}}}'
+
+    shape = 'attr {key: "shape" value {shape {dim {size: 2}}}}'
+    start = f'node {{name: "x" op: "Placeholder" attr {{key: "dtype" value {{type: DT_FLOAT}}}} {shape}}}'
+    library = " ".join(map(definition, range(61)))
+    assert "past the limit" in attempt(f"{start}\nnode {call('y', 'f0', 'x')}\nlibrary {{{library}}}")
+
+
+def test_protobuf_text_that_nests():
+    assert "100" in attempt('node { name: "x" ' + 'attr { key: "f" value { func { ' * 10_000)

@@ -207,4 +207,4 @@ def test_functions_that_never_end_or_explode_are_refused():
         return refusal(saved(graph_model([node("F0", "x", "y", domain="local")], ROWS, ["y"], functions=functions)))
 
     assert "call themselves" in complaint([calling("F0", "F0")])
-    assert "expand to over" in complaint([calling(f"F{level}", f"F{level + 1}") for level in range(30)])
+    assert "expand past the limit" in complaint([calling(f"F{level}", f"F{level + 1}") for level in range(30)])

@@ -34,7 +34,10 @@ impl<'a> Functions<'a> {
 
     fn count(&mut self, ops: usize) -> Result<()> {
         self.inlined_ops += ops;
-        ensure!(self.inlined_ops <= MAX_INLINED_OPS, "the model's functions expand to over {MAX_INLINED_OPS} ops");
+        ensure!(
+            self.inlined_ops <= MAX_INLINED_OPS,
+            "the model's functions expand past the limit of {MAX_INLINED_OPS} ops"
+        );
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod plan;
 mod read;
 #[cfg(test)]
 mod tests;
+mod transpose;
 mod view;
 
 use std::fmt;

@@ -8,7 +8,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::view::{Axis, STRIP, View};
+use super::transpose::STRIP;
+use super::view::{Axis, View};
 use super::{Constant, DataError, Step};
 use crate::mapping::note_read;
 use crate::{DType, Tensor};

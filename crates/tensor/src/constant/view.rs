@@ -4,10 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-/// Transposing reads this many neighbours at once, so that it uses whole cache lines.
-pub(super) const STRIP: usize = 32;
-/// The side of the squares in which elements are transposed.
-const TILE: usize = 8;
+use super::transpose::Transposition;
 
 /// `size` steps, each of `stride` elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,7 +96,7 @@ impl View {
 
     fn copy_as<const WIDTH: usize>(&self, start: usize, out: &mut [u8]) {
         let source = &self.bytes.as_chunks::<WIDTH>().0[self.offset..];
-        copy_range(source, &merged(&self.axes), start, out.as_chunks_mut().0);
+        copy_range::<WIDTH>(source, &merged(&self.axes), start, out.as_chunks_mut().0);
     }
 }
 
@@ -122,7 +119,7 @@ fn merged(axes: &[Axis]) -> Vec<Axis> {
 }
 
 /// A range is the end of one step of the outer axis, then whole steps, then the start of another.
-fn copy_range<T: Copy>(source: &[T], axes: &[Axis], start: usize, out: &mut [T]) {
+fn copy_range<const WIDTH: usize>(source: &[[u8; WIDTH]], axes: &[Axis], start: usize, out: &mut [[u8; WIDTH]]) {
     let Some((outer, inner)) = axes.split_first() else { return out.fill(source[0]) };
     let step = count(inner);
     let (head, rest) = out.split_at_mut((start.next_multiple_of(step) - start).min(out.len()));
@@ -139,7 +136,7 @@ fn copy_range<T: Copy>(source: &[T], axes: &[Axis], start: usize, out: &mut [T])
     }
 }
 
-fn copy_all<T: Copy>(source: &[T], axes: &[Axis], out: &mut [T]) {
+fn copy_all<const WIDTH: usize>(source: &[[u8; WIDTH]], axes: &[Axis], out: &mut [[u8; WIDTH]]) {
     match *axes {
         [] | [Axis { stride: 0, .. }] => out.fill(source[0]),
         [Axis { size, stride: 1 }] => out.copy_from_slice(&source[..size]),
@@ -156,39 +153,22 @@ fn copy_all<T: Copy>(source: &[T], axes: &[Axis], out: &mut [T]) {
 }
 
 /// Makes `rows` rows, `row_length` apart in `out`, from as many neighbours in `source` at each step of `axes`.
-fn transpose<T: Copy>(source: &[T], rows: usize, axes: &[Axis], row_length: usize, out: &mut [T]) {
+fn transpose<const WIDTH: usize>(
+    source: &[[u8; WIDTH]],
+    rows: usize,
+    axes: &[Axis],
+    row_length: usize,
+    out: &mut [[u8; WIDTH]],
+) {
     match *axes {
         [] => {}
-        [along] => transpose_matrix(source, rows, along, row_length, out),
+        [Axis { size, stride }] => {
+            Transposition { rows, columns: size, source_stride: stride, out_stride: row_length }.run(source, out)
+        }
         [outer, ref inner @ ..] => {
             for step in 0..outer.size {
                 transpose(&source[step * outer.stride..], rows, inner, row_length, &mut out[step * count(inner)..]);
             }
         }
-    }
-}
-
-fn transpose_matrix<T: Copy>(source: &[T], rows: usize, along: Axis, row_length: usize, out: &mut [T]) {
-    let (tiled_rows, tiled_columns) = (rows / TILE * TILE, along.size / TILE * TILE);
-    for strip in (0..tiled_rows).step_by(STRIP) {
-        for column in (0..tiled_columns).step_by(TILE) {
-            for row in (strip..tiled_rows.min(strip + STRIP)).step_by(TILE) {
-                let (from, to) = (&source[column * along.stride + row..], &mut out[row * row_length + column..]);
-                transpose_tile(from, along.stride, to, row_length);
-            }
-        }
-    }
-    for row in 0..rows {
-        for column in if row < tiled_rows { tiled_columns } else { 0 }..along.size {
-            out[row * row_length + column] = source[column * along.stride + row];
-        }
-    }
-}
-
-#[inline]
-fn transpose_tile<T: Copy>(source: &[T], source_stride: usize, out: &mut [T], out_stride: usize) {
-    let lines: [&[T]; TILE] = std::array::from_fn(|line| &source[line * source_stride..][..TILE]);
-    for row in 0..TILE {
-        out[row * out_stride..][..TILE].copy_from_slice(&lines.map(|line| line[row]));
     }
 }

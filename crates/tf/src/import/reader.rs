@@ -9,12 +9,16 @@ use bytes::Bytes;
 use litesmith_formats::tensorflow::proto::*;
 use litesmith_ir::{Attr, Attrs, Diagnostic, Result, Type, ensure, error};
 use prost::Message;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::attrs::{convert_all, element, with_argument_type};
 use super::op_table::{MAX_RESULTS, OpSignature, guessed_result_type};
 use crate::conventions::{DETECTION_MARKER, OUTPUT_NAMES};
 use crate::flow::{Edge, Flow, Node, split_tensor_name, unknown_tensor};
+
+/// Fewer are decoded sooner than another core wakes.
+const NODES_FOR_A_CORE: usize = 100;
 
 pub fn decode<M: Message + Default>(bytes: &Bytes, what: &str) -> Result<M> {
     M::decode(bytes.clone()).map_err(|cause| damaged(format!("{what} cannot be decoded")).note(cause.to_string()))
@@ -117,7 +121,7 @@ impl Reader {
         let mut reached = Vec::new();
         while let Some(index) = pending.pop() {
             if positions[index].replace(0).is_none() {
-                let unlinked = self.node(decode(&self.nodes[index].1, "a node")?, None)?;
+                let unlinked = self.typed(decode_node(&self.nodes[index].1, None)?)?;
                 pending.extend(unlinked.inputs.iter().filter_map(|input| self.index(input)));
                 reached.push((index, unlinked));
             }
@@ -150,8 +154,9 @@ impl Reader {
                 Node { function: Some(function.clone()), ..Node::argument(&argument.name, element(argument.dtype)) };
             nodes.push(Unlinked { node, inputs: Vec::new(), signature: None });
         }
-        for node in def.node_def {
-            nodes.push(self.node(node, Some(function.clone()))?);
+        let decoded = def.node_def.par_iter().with_min_len(NODES_FOR_A_CORE).map(|it| decode_node(it, Some(&function)));
+        for node in decoded.collect::<Vec<_>>() {
+            nodes.push(self.typed(node?)?);
         }
         name_undefined_outputs(&mut nodes, signature.input_arg.len(), def.ret.values());
 
@@ -184,12 +189,8 @@ impl Reader {
         Ok(FunctionFlow { flow, attrs, argument_attrs, result_attrs: result_attrs.collect() })
     }
 
-    fn node(&self, def: NodeDef, function: Option<Arc<str>>) -> Result<Unlinked> {
-        let mut node = Node { name: def.name, op: def.op, function, ..Node::default() };
-        node.attrs = convert_all(def.attr).map_err(|error| error.at(&node.location()))?;
-        if !def.device.is_empty() {
-            node.attrs.set("device", def.device);
-        }
+    /// Adds what the definition of the node's op says.
+    fn typed(&self, (mut node, inputs): (Node, Vec<String>)) -> Result<Unlinked> {
         let signature = self.signature(&node.op)?;
         if let Some(signature) = &signature {
             node.results = signature.result_types(&node.attrs).map_err(|error| error.at(&node.location()))?;
@@ -205,7 +206,7 @@ impl Reader {
         if self.has_function(&node.op) {
             node.attrs.set("f", Attr::symbol(std::mem::replace(&mut node.op, "LegacyCall".to_owned())));
         }
-        Ok(Unlinked { node, inputs: def.input, signature })
+        Ok(Unlinked { node, inputs, signature })
     }
 
     fn signature(&self, op: &str) -> Result<Option<Rc<OpSignature>>> {
@@ -223,6 +224,17 @@ impl Reader {
         };
         Ok(self.signatures.borrow_mut().entry(op.to_owned()).or_insert(signature.map(Rc::new)).clone())
     }
+}
+
+/// A node, and the names of its inputs.
+fn decode_node(encoded: &Bytes, function: Option<&Arc<str>>) -> Result<(Node, Vec<String>)> {
+    let def: NodeDef = decode(encoded, "a node")?;
+    let mut node = Node { name: def.name, op: def.op, function: function.cloned(), ..Node::default() };
+    node.attrs = convert_all(def.attr).map_err(|error| error.at(&node.location()))?;
+    if !def.device.is_empty() {
+        node.attrs.set("device", def.device);
+    }
+    Ok((node, def.input))
 }
 
 /// An op that nothing defines has the outputs that its function uses, in the order of their names.

@@ -212,8 +212,9 @@ pub struct FunctionDefLibrary {
 pub struct FunctionDef {
     #[prost(message, optional, tag = "1")]
     pub signature: Option<OpDef>,
-    #[prost(message, repeated, tag = "3")]
-    pub node_def: Vec<NodeDef>,
+    /// Encoded [`NodeDef`]s.
+    #[prost(bytes = "bytes", repeated, tag = "3")]
+    pub node_def: Vec<Bytes>,
     /// The tensor behind each output argument.
     #[prost(btree_map = "string, string", tag = "4")]
     pub ret: BTreeMap<String, String>,
