@@ -47,6 +47,7 @@ def fuzz(binary: Path, folder: Path, seconds: float) -> str:
             "rss_limit_mb": MEGABYTES,
             "artifact_prefix": f"{findings}/",
             "print_final_stats": 1,
+            "len_control": 0,
         }
         with tempfile.TemporaryDirectory() as temporary:
             settings = {"LITESMITH_FINDINGS": str(findings), "RAYON_NUM_THREADS": "1", "TMPDIR": temporary}

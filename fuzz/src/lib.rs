@@ -2,6 +2,8 @@
 
 mod bundle;
 mod findings;
+mod mutate;
 
 pub use bundle::Bundle;
 pub use findings::record_panics;
+pub use mutate::mutate_structure;

@@ -125,6 +125,9 @@ fn to_tensorflow(args: &Args, format: ExportFormat) -> Result<()> {
 
 /// `write` gives the first line of the summary.
 fn to_litert(args: &Args, usual_target: Target, write: fn(&Conversion, &Path) -> Result<String>) -> Result<ExitCode> {
+    if !args.verify && args.quantize.options() == Default::default() {
+        limit_threads();
+    }
     let model = args.part.open(&args.model)?;
     let mut options = args.target.options_or(usual_target);
     (options.explain, options.quantize, options.task) = (args.explain, args.quantize.options(), args.task.options());
@@ -151,6 +154,16 @@ fn to_litert(args: &Args, usual_target: Target, write: fn(&Conversion, &Path) ->
     // Taking a large graph apart would only delay the exit.
     std::mem::forget((model, conversion));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Copying weights waits for the file system, and each further thread only adds megabytes of memory.
+fn limit_threads() {
+    const ENOUGH: usize = 8;
+    let has_more = std::thread::available_parallelism().is_ok_and(|cores| cores.get() > ENOUGH);
+    if has_more && std::env::var_os("RAYON_NUM_THREADS").is_none() {
+        // This fails only if the threads have started already.
+        rayon::ThreadPoolBuilder::new().num_threads(ENOUGH).build_global().ok();
+    }
 }
 
 fn write_model(conversion: &Conversion, path: &Path) -> Result<String> {

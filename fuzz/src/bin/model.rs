@@ -2,7 +2,7 @@
 #![no_main]
 
 use litesmith::{ConvertOptions, Model, Result, Selection};
-use litesmith_fuzz::{Bundle, record_panics};
+use litesmith_fuzz::{Bundle, mutate_structure, record_panics};
 
 /// Writing more would only be slow.
 const MOST_WRITTEN: u64 = 1 << 22;
@@ -26,3 +26,14 @@ fn convert(input: &[u8]) -> Result<()> {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| record_panics(input, || drop(convert(input).map_err(|e| e.to_string()))));
+
+libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], size: usize, room: usize, seed: u32| {
+    let mutated = (seed % 2 == 0).then(|| mutate_structure(&buffer[..size], seed)).flatten();
+    match mutated.filter(|mutated| mutated.len() <= room) {
+        Some(mutated) => {
+            buffer[..mutated.len()].copy_from_slice(&mutated);
+            mutated.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(buffer, size, room),
+    }
+});
