@@ -19,7 +19,6 @@ TARGET_OF_PARSER = dict.fromkeys(MODELS, "model") | {name: name for name in ["ch
 # An input of at most LARGEST bytes that takes more than these is a finding.
 SECONDS_FOR_ONE_INPUT = 30
 MEGABYTES = 2048
-SECONDS_IN_ONE_GO = 180
 
 
 def build() -> Path:
@@ -41,7 +40,7 @@ def fuzz(binary: Path, folder: Path, seconds: float) -> str:
     start, runs = processor_seconds(), 0
     while (left := seconds - (processor_seconds() - start)) > 0:
         flags = {
-            "max_total_time": min(int(left) + 1, SECONDS_IN_ONE_GO),
+            "max_total_time": int(left) + 1,
             "max_len": LARGEST,
             "timeout": SECONDS_FOR_ONE_INPUT,
             "rss_limit_mb": MEGABYTES,
