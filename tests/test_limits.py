@@ -4,8 +4,8 @@ import resource
 
 import numpy as np
 from harness import litesmith, operators, scratch
-from onnx import helper
-from onnx_harness import floats, graph, graph_model, node
+from onnx import helper, numpy_helper
+from onnx_harness import floats, graph, graph_model, ints, node
 
 VECTOR = "tensor<2xf32>"
 
@@ -104,3 +104,28 @@ def test_tensorflow_functions_that_multiply():
 
 def test_protobuf_text_that_nests():
     assert "100" in attempt('node { name: "x" ' + 'attr { key: "f" value { func { ' * 10_000)
+
+
+def constants(dtype, size, values, count):
+    def returned(n):
+        tensor = f"tensor {{dtype: {dtype} tensor_shape {{dim {{size: {size}}}}} {values(n)}}}"
+        return f"""
+            node {{name: "c{n}" op: "Const" attr {{key: "dtype" value {{type: {dtype}}}}}
+                   attr {{key: "value" value {{{tensor}}}}}}}
+            node {{name: "y{n}" op: "Identity" input: "c{n}" attr {{key: "T" value {{type: {dtype}}}}}}}"""
+
+    return "".join(map(returned, range(count)))
+
+
+def test_a_last_value_repeated_to_fill_a_disk():
+    assert "past the limit of 4 GiB" in attempt(constants("DT_FLOAT", 2**30, lambda n: f"float_val: [1, {n}]", 2))
+
+
+def test_many_repeated_strings():
+    assert "past the limit of 4 GiB" in attempt(constants("DT_STRING", 2_000_000, 'string_val: "{}"'.format, 99))
+
+
+def test_many_sparse_tensors():
+    sparse = helper.make_sparse_tensor(numpy_helper.from_array(floats(1)), numpy_helper.from_array(ints(0)), [2**25])
+    nodes = [node("Constant", "", f"y{n}", sparse_value=sparse) for n in range(100)]
+    assert "past the limit of 256 MiB" in attempt(graph_model(nodes, [{}], [f"y{n}" for n in range(100)]))

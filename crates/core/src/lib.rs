@@ -15,6 +15,7 @@ mod rewrite;
 
 pub use builder::{Builder, Operand, Regions};
 pub use infer::{SliceRange, broadcast_dims, infer, normalize_axis, slice_ranges, window_output};
+pub use limits::may_fold;
 pub use log::Log;
 pub use lower::{ARITH, Dialect, FUNC, Item, Lowering, Rule, SourceOp, constant_from_value, lower};
 pub use pass::Pass;

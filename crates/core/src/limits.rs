@@ -1,6 +1,6 @@
 //! What keeps a small model from asking for endless time or memory. `docs/limits.md` lists the numbers.
 
-use litesmith_ir::{Attr, Constant, CoreOp, Module, OpKind, Result, Type, ensure};
+use litesmith_ir::{Attr, Constant, CoreOp, DType, Module, OpKind, Result, Type, ensure};
 use rustc_hash::FxHashSet;
 
 const MAX_RANK: usize = 64;
@@ -12,6 +12,8 @@ const FREE_FOLDING: usize = 1 << 26;
 const GROWTH: usize = 8;
 /// Constants that are one number, repeated, may fill this many bytes.
 const MAX_REPEATED_BYTES: u64 = 4 << 30;
+/// What a repeated string counts as. Unlike numbers, strings are held in memory.
+const STRING_BYTES: u64 = 256;
 
 pub(crate) fn check_rank(ty: &Type) -> Result<()> {
     let rank = ty.rank().unwrap_or(0);
@@ -20,7 +22,7 @@ pub(crate) fn check_rank(ty: &Type) -> Result<()> {
 }
 
 /// Whether folding may go through this many more elements. If so, they are counted.
-pub(crate) fn may_fold(module: &mut Module, elements: usize) -> bool {
+pub fn may_fold(module: &mut Module, elements: usize) -> bool {
     let left = module.folding_room.unwrap_or(FREE_FOLDING).checked_sub(elements);
     module.folding_room = left.or(module.folding_room);
     left.is_some()
@@ -44,8 +46,9 @@ impl Allowance {
                 OpKind::Source(kind) => kind.attrs.iter().for_each(|(_, attr)| gather(attr, &mut constants)),
             }
         }
-        let (repeated, stored): (Vec<_>, Vec<_>) = constants.into_iter().partition(|it| it.splat_value().is_some());
-        let bytes = |constant: &Constant| (constant.len() as u64).saturating_mul(constant.dtype().size().max(1) as u64);
+        let (repeated, stored): (Vec<_>, Vec<_>) = constants.into_iter().partition(|it| it.is_repetition());
+        let width = |dtype: DType| if dtype == DType::String { STRING_BYTES } else { dtype.size().max(1) as u64 };
+        let bytes = |constant: &Constant| (constant.len() as u64).saturating_mul(width(constant.dtype()));
         let repeated = FxHashSet::from_iter(repeated).into_iter().map(bytes).fold(0, u64::saturating_add);
         ensure!(
             repeated <= MAX_REPEATED_BYTES,

@@ -70,10 +70,6 @@ impl Builder {
         only(self.constant_ints(value, what)?, what)
     }
 
-    pub fn constant_float(&self, value: Value, what: &str) -> Result<f64> {
-        only(self.constant_tensor(value, what)?.to_f64s(), what)
-    }
-
     /// The elements of an integer or boolean constant.
     pub fn known_ints(&self, value: Value) -> Option<Vec<i64>> {
         let constant = self.plain_constant(value).filter(|c| c.dtype().is_integer() || c.dtype() == DType::Bool)?;

@@ -1,6 +1,6 @@
 //! Shapes and constants from their messages.
 
-use litesmith_ir::{Result, error};
+use litesmith_ir::{Result, ensure, error};
 use litesmith_tensor::{Constant, DType, Tensor, element_count};
 
 use super::checkpoint::split_strings;
@@ -69,9 +69,16 @@ impl TensorProto {
         let (dtype, shape) = fixed_type(self.dtype, self.tensor_shape.as_ref())?;
         let count: usize = shape.iter().product();
         let misfit = || error!("a tensor's values do not fill its shape, {dtype}{shape:?}");
-        if dtype == DType::String {
-            return Ok(Tensor::from_strings(shape.clone(), self.strings(count).ok_or_else(misfit)?).into());
+        if dtype == DType::String && !self.tensor_content.is_empty() {
+            let (_, strings) = split_strings(&self.tensor_content, count, 0).ok_or_else(misfit)?;
+            return Ok(Tensor::from_strings(shape, strings).into());
         }
+        let last_length = self.string_val.last().map_or(1, |last| last.len().max(1));
+        let repeated = count.saturating_sub(self.string_val.len()).saturating_mul(last_length);
+        ensure!(
+            dtype != DType::String || repeated <= MAX_REPEATED_STRINGS,
+            "a string is repeated past the limit of 4 MiB"
+        );
         if !self.tensor_content.is_empty() {
             return Constant::stored(dtype, shape.clone(), self.tensor_content.clone(), None).ok_or_else(misfit);
         }
@@ -88,23 +95,14 @@ impl TensorProto {
         })
     }
 
-    fn strings(&self, count: usize) -> Option<Vec<Vec<u8>>> {
-        if !self.tensor_content.is_empty() {
-            return split_strings(&self.tensor_content, count, 0).map(|(_, strings)| strings);
-        }
-        let mut strings: Vec<Vec<u8>> = self.string_val.iter().map(|string| string.to_vec()).collect();
-        let last = strings.last().cloned().unwrap_or_default();
-        let repeats = count.checked_sub(strings.len())?;
-        (repeats.checked_mul(last.len().max(1))? <= MAX_REPEATED_STRINGS).then(|| {
-            strings.resize(count, last);
-            strings
-        })
-    }
-
     /// The list that holds values of `dtype`, as a vector.
     fn listed_values(&self, dtype: DType) -> Option<Tensor> {
         let from_bits = |bits: Tensor| Tensor::from_bytes(dtype, [bits.bytes().len() / dtype.size()], bits.bytes());
         match dtype {
+            DType::String => {
+                let strings = self.string_val.iter().map(|string| string.to_vec()).collect();
+                Some(Tensor::from_strings([self.string_val.len()], strings))
+            }
             DType::F32 => Some(Tensor::vector(&self.float_val[..])),
             DType::F64 => Some(Tensor::vector(&self.double_val[..])),
             DType::I64 => Some(Tensor::vector(&self.int64_val[..])),
@@ -138,6 +136,9 @@ mod tests {
         assert_eq!(numbers(TensorProto { int_val: vec![-3], ..proto("DT_INT8", &[2]) }), [-3.0, -3.0]);
         let halves = TensorProto { half_val: vec![0x3c00, 0xc000], ..proto("DT_HALF", &[2, 2]) };
         assert_eq!(numbers(halves), [1.0, -2.0, -2.0, -2.0]);
+        let strings = |string_val| TensorProto { string_val, ..proto("DT_STRING", &[3]) }.to_constant().unwrap();
+        assert_eq!(strings(vec![]).values().unwrap().strings(), [b""; 3]);
+        assert_eq!(strings(vec!["a".into(), "b".into()]).values().unwrap().strings(), [b"a", b"b", b"b"]);
     }
 
     #[test]

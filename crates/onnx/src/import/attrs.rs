@@ -2,12 +2,12 @@
 
 use litesmith_ir::{Attr, Attrs, Result, bail, error};
 
-use super::external::ExternalData;
-use super::{tensors, types};
+use super::tensors::{self, Storage};
+use super::types;
 use crate::proto::{AttributeKind, AttributeProto, Entry};
 
 /// The value of an attribute that holds no graph.
-pub(super) fn value(proto: &AttributeProto, external: &mut ExternalData) -> Result<Attr> {
+pub(super) fn value(proto: &AttributeProto, storage: &mut Storage) -> Result<Attr> {
     let missing = || error!("the attribute `{}` has no value", proto.name);
     let list = |items: &mut dyn Iterator<Item = Result<Attr>>| items.collect::<Result<_>>().map(Attr::List);
     match proto.kind() {
@@ -17,12 +17,10 @@ pub(super) fn value(proto: &AttributeProto, external: &mut ExternalData) -> Resu
         AttributeKind::Floats => Ok(proto.floats.clone().into()),
         AttributeKind::Ints => Ok(proto.ints.clone().into()),
         AttributeKind::Strings => Ok(Attr::List(proto.strings.iter().map(|string| text(string)).collect())),
-        AttributeKind::Tensor => tensors::attr(proto.t.as_ref().ok_or_else(missing)?, external),
-        AttributeKind::Tensors => list(&mut proto.tensors.iter().map(|tensor| tensors::attr(tensor, external))),
-        AttributeKind::SparseTensor => tensors::dense_attr(proto.sparse_tensor.as_ref().ok_or_else(missing)?, external),
-        AttributeKind::SparseTensors => {
-            list(&mut proto.sparse_tensors.iter().map(|t| tensors::dense_attr(t, external)))
-        }
+        AttributeKind::Tensor => tensors::attr(proto.t.as_ref().ok_or_else(missing)?, storage),
+        AttributeKind::Tensors => list(&mut proto.tensors.iter().map(|tensor| tensors::attr(tensor, storage))),
+        AttributeKind::SparseTensor => tensors::dense_attr(proto.sparse_tensor.as_ref().ok_or_else(missing)?, storage),
+        AttributeKind::SparseTensors => list(&mut proto.sparse_tensors.iter().map(|t| tensors::dense_attr(t, storage))),
         AttributeKind::Type => types::from_proto(proto.tp.as_deref()).map(Attr::Type),
         AttributeKind::Types => list(&mut proto.type_protos.iter().map(|t| types::from_proto(Some(t)).map(Attr::Type))),
         AttributeKind::Graph | AttributeKind::Graphs => {

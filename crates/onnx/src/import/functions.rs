@@ -69,7 +69,7 @@ impl<'a> Importer<'a> {
     fn instantiate(&mut self, caller: &Frame<'a>, function: &'a FunctionProto, mut bound: Attrs) -> Result<String> {
         for default in &function.attribute_proto {
             if bound.find(&default.name).is_none() {
-                bound.set(&default.name, attrs::value(default, &mut self.external)?);
+                bound.set(&default.name, attrs::value(default, &mut self.storage)?);
             }
         }
         let body = Body {

@@ -95,12 +95,12 @@ impl<'a> Importer<'a> {
         }
         let at = |name: &str| Location::node(name, "initializer", frame.function);
         for tensor in &graph.initializer {
-            let value = tensors::attr(tensor, &mut self.external).map_err(|error| error.at(&at(&tensor.name)))?;
+            let value = tensors::attr(tensor, &mut self.storage).map_err(|error| error.at(&at(&tensor.name)))?;
             body.weights.push((&tensor.name, value));
         }
         for sparse in &graph.sparse_initializer {
             let name = &sparse.values.name;
-            body.weights.push((name, tensors::dense_attr(sparse, &mut self.external).map_err(|e| e.at(&at(name)))?));
+            body.weights.push((name, tensors::dense_attr(sparse, &mut self.storage).map_err(|e| e.at(&at(name)))?));
         }
         body.outputs = graph.output.iter().map(|output| output.name.as_str()).collect();
         body.declared = graph.value_info.iter().chain(&graph.output).map(|info| (info.name.as_str(), info)).collect();
@@ -212,7 +212,7 @@ impl<'a> Importer<'a> {
                         region_names.push(name);
                     }
                 }
-                _ => attrs.set(name, attrs::value(attribute, &mut self.external)?),
+                _ => attrs.set(name, attrs::value(attribute, &mut self.storage)?),
             }
         }
         Ok(if region_names.is_empty() { attrs } else { attrs.with(REGIONS, region_names) })

@@ -17,9 +17,9 @@ use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 pub use types::type_inner_tensors;
 
-use self::external::ExternalData;
 use self::functions::Functions;
 use self::graph::{Frame, true_inputs};
+use self::tensors::Storage;
 use crate::proto::{GraphProto, ModelProto, ValueInfo};
 
 const MAIN: &str = "main";
@@ -54,7 +54,7 @@ pub fn import(bytes: Bytes, name: &Path, file: Option<&Path>, log: &mut Log) -> 
     ensure!(!graph.output.is_empty(), "the graph in `{}` has no outputs", name.display());
     let mut importer = Importer {
         module: Module::default(),
-        external: file.map(ExternalData::beside).unwrap_or_default(),
+        storage: file.map(Storage::beside).unwrap_or_default(),
         functions: Functions::new(&model.functions),
     };
     importer.main(&model, graph)?;
@@ -67,7 +67,7 @@ pub fn import(bytes: Bytes, name: &Path, file: Option<&Path>, log: &mut Log) -> 
 
 struct Importer<'a> {
     module: Module,
-    external: ExternalData,
+    storage: Storage,
     functions: Functions<'a>,
 }
 

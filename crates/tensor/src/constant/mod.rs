@@ -155,11 +155,12 @@ impl Constant {
         fits.then(|| Constant::new(dtype, shape, 0, Step::Packed(Stored::new(bytes, None))))
     }
 
-    /// Little-endian bytes, each as two hexadecimal digits. `None` unless they are such, and fill the shape exactly.
+    /// Little-endian bytes, each as two hexadecimal digits. `None` unless they are such and fill the shape exactly,
+    /// and the type has 8 to 64 bits.
     pub fn hex(dtype: DType, shape: Vec<usize>, digits: Bytes) -> Option<Constant> {
-        let is_whole_bytes = dtype.is_numeric() && dtype != DType::Bool && dtype.bits() >= 8;
+        let is_plain = dtype.is_numeric() && dtype != DType::Bool && (8..=64).contains(&dtype.bits());
         let is_hex = |piece: &[u8]| piece.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit());
-        let fits = is_whole_bytes && element_count(&shape)?.checked_mul(2 * dtype.size())? == digits.len();
+        let fits = is_plain && element_count(&shape)?.checked_mul(2 * dtype.size())? == digits.len();
         (fits && pieces(&digits).all(is_hex))
             .then(|| Constant::new(dtype, shape, 0, Step::Hex(Stored::new(digits, None))))
     }

@@ -25,8 +25,8 @@ pub(super) enum Plan {
     View(View),
     /// Integers narrower than a byte, the first in its low bits.
     Packed(Bytes, DType),
-    /// Two hexadecimal digits for each byte.
-    Hex(Bytes, DType),
+    /// Elements that have two hexadecimal digits for each byte.
+    Hex(View),
     /// Float32 elements, each times its counterpart in the view.
     Product(Box<Plan>, View),
     Cast {
@@ -73,7 +73,10 @@ impl Plan {
                 Plan::View(View { bytes: stored.bytes.clone(), width: dtype.size(), offset: 0, axes })
             }
             Step::Packed(stored) => Plan::Packed(stored.bytes.clone(), dtype),
-            Step::Hex(stored) => Plan::Hex(stored.bytes.clone(), dtype),
+            Step::Hex(stored) => {
+                let (bytes, axes) = (stored.bytes.clone(), in_order(constant.len()));
+                Plan::Hex(View { bytes, width: 2 * dtype.size(), offset: 0, axes })
+            }
             Step::Splat(value) => Plan::View(view_of(value, vec![repeated(constant.len())])),
             Step::Reshape(of) => Plan::new(of)?,
             Step::Permute(of, permutation) => Plan::moved(of, &|view| view.permuted(of.shape(), permutation))?,
@@ -113,7 +116,8 @@ impl Plan {
             Plan::Product(of, factors) => Plan::Product(Box::new(of.with_views(change)?), change(factors)?),
             Plan::Cast { of, from, to } => Plan::Cast { of: Box::new(of.with_views(change)?), from: *from, to: *to },
             Plan::Round(of, to) => Plan::Round(Box::new(of.with_views(change)?), *to),
-            Plan::Packed(..) | Plan::Hex(..) | Plan::Chain(_) => return None,
+            Plan::Hex(digits) => Plan::Hex(change(digits)?),
+            Plan::Packed(..) | Plan::Chain(_) => return None,
         })
     }
 
@@ -132,8 +136,8 @@ impl Plan {
     /// The length of the rows, if the source has neighbours in neighbouring rows.
     pub fn transposed_columns(&self) -> Option<usize> {
         match self {
-            Plan::View(view) => view.transposed_columns(),
-            Plan::Packed(..) | Plan::Hex(..) => None,
+            Plan::View(view) | Plan::Hex(view) => view.transposed_columns(),
+            Plan::Packed(..) => None,
             Plan::Product(of, _) | Plan::Cast { of, .. } | Plan::Round(of, _) => of.transposed_columns(),
             Plan::Chain(links) => links.iter().filter_map(|(_, plan)| plan.transposed_columns()).max(),
         }
@@ -142,9 +146,8 @@ impl Plan {
     /// The most bytes that are read for one element.
     pub fn source_width(&self) -> usize {
         match self {
-            Plan::View(view) => view.width,
+            Plan::View(view) | Plan::Hex(view) => view.width,
             Plan::Packed(..) => 1,
-            Plan::Hex(_, dtype) => 2 * dtype.size(),
             Plan::Product(of, _) | Plan::Cast { of, .. } | Plan::Round(of, _) => of.source_width(),
             Plan::Chain(links) => links.iter().map(|(_, plan)| plan.source_width()).max().unwrap_or(1),
         }
@@ -185,7 +188,10 @@ impl Plan {
             Plan::Packed(bytes, dtype) => {
                 out.iter_mut().zip(range).for_each(|(out, index)| *out = unpacked(bytes, *dtype, index));
             }
-            Plan::Hex(digits, _) => decode_hex(&digits[2 * start * width..], out),
+            Plan::Hex(view) => with_scratch(2 * out.len(), |digits| {
+                view.copy(start, digits);
+                decode_hex(digits, out);
+            }),
             Plan::Round(of, to) => of.with_band(range, size_of::<f32>(), |bytes| {
                 let round = rounded(*to);
                 out.iter_mut().zip(bytes.as_chunks().0).for_each(|(out, x)| *out = round(f32::from_le_bytes(*x)));

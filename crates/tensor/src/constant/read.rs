@@ -103,7 +103,7 @@ impl Constant {
     }
 
     /// Whether the constant comes from one value that a file may give any shape.
-    fn is_repetition(&self) -> bool {
+    pub fn is_repetition(&self) -> bool {
         match &self.0.step {
             Step::Splat(_) => true,
             Step::Tensor(_) | Step::Stored(_) | Step::Packed(_) | Step::Hex(_) => false,

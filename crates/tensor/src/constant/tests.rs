@@ -121,6 +121,8 @@ fn rounding_saturates_and_ties_go_to_the_even() {
 fn hexadecimal_digits_of_either_case_are_read_and_others_refused() {
     let hex = |digits: &'static str| Constant::hex(DType::U16, vec![2], digits.into());
     assert_reads_agree(&hex("0fA19bFe").unwrap(), &Tensor::vector([0xa10f_u16, 0xfe9b]));
+    let square = Constant::hex(DType::U8, vec![2, 2], "01020304".into()).unwrap();
+    assert_reads_agree(&square.permuted(&[1, 0]), &Tensor::new([2, 2], vec![1u8, 3, 2, 4]));
     assert_eq!([hex("0fA19bFg"), hex("0fA19b")], [None, None]);
 }
 

@@ -14,18 +14,19 @@ pub(super) type Sink<'a> = dyn Fn(u64, &[u8]) -> Result<()> + Sync + 'a;
 
 /// Smaller buffers are gathered into writes of about this size.
 const BATCH: u64 = 256 << 10;
+/// The cores work on a buffer of more elements together, so that only one such source is resident at a time.
+const MOST_SIDE_BY_SIDE: usize = 4 << 20;
 
 pub(super) fn write(output: &Output, sink: &Sink) -> Result<()> {
     sink(0, &output.layout.header)?;
+    let is_huge = |batch: &Range<usize>| output.contents[batch.start].len() > MOST_SIDE_BY_SIDE;
+    let (huge, others): (Vec<_>, Vec<_>) = batches(output).into_iter().partition(is_huge);
     // The cores take pieces in order, so that the file grows from its start. Of several errors the first is told.
-    let results = batches(output)
-        .into_iter()
-        .enumerate()
-        .par_bridge()
-        .map(|(index, batch)| write_batch(output, batch, sink).err().map(|error| (index, error)));
-    if let Some((_, error)) = results.flatten().min_by_key(|(index, _)| *index) {
+    let failure = |batch: Range<usize>| Some((batch.start, write_batch(output, batch, sink).err()?));
+    if let Some((_, error)) = others.into_iter().par_bridge().filter_map(failure).min_by_key(|(start, _)| *start) {
         return Err(error);
     }
+    huge.into_iter().try_for_each(|batch| write_batch(output, batch, sink))?;
     cancel::check()?;
     let end = end_before(output, output.contents.len());
     sink(end, &vec![0; (output.layout.size - end) as usize])?;

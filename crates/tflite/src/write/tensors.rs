@@ -1,6 +1,7 @@
 //! The tensors of one subgraph: their types, their names and their buffers.
 
 use litesmith_ir::{Constant, DType, Dim, Granularity, Quantization, Result, Tensor, Type, ensure, error};
+use litesmith_tensor::f16;
 use rustc_hash::FxHashMap;
 
 use super::buffers::Buffers;
@@ -57,10 +58,16 @@ impl Tensors {
         quantization: &Quantization,
         buffers: &mut Buffers,
     ) -> Result<file::Quantization> {
-        let Quantization { scales, zero_points, granularity, .. } = quantization.clone();
-        Ok(match granularity {
-            Granularity::Tensor => file::Quantization { scales, zero_points, ..Default::default() },
-            Granularity::Axis(dimension) => file::Quantization { scales, zero_points, dimension, ..Default::default() },
+        let Quantization { scales, zero_points, granularity, .. } = quantization;
+        let along = |dimension| file::Quantization {
+            scales: scales.clone(),
+            zero_points: zero_points.clone(),
+            dimension,
+            ..Default::default()
+        };
+        Ok(match *granularity {
+            Granularity::Tensor => along(0),
+            Granularity::Axis(dimension) => along(dimension),
             Granularity::Blocks(size) => {
                 let mut shape = ty.shape().unwrap_or_default();
                 let whole = shape.last_mut().filter(|last| size > 0 && **last % size == 0).map(|last| *last /= size);
@@ -71,10 +78,13 @@ impl Tensors {
                     self.add(&format!("{name}_{suffix}"), &Type::of(&values), Some(&values), buffers)
                 };
                 let has_zero_points = zero_points.iter().any(|&point| point != 0);
-                let zero_points = has_zero_points.then(|| Tensor::from_i64s(DType::I32, shape.clone(), &zero_points));
+                let zero_points = has_zero_points.then(|| Tensor::from_i64s(DType::I32, shape.clone(), zero_points));
                 let zero_points = zero_points.map(|points| parameter("zero_points", points)).transpose()?;
                 // Kernels read the scales as float16.
-                let scales = parameter("scales", Tensor::new(shape, scales).cast(DType::F16))?;
+                let scales = parameter(
+                    "scales",
+                    Tensor::new(shape, scales.iter().map(|&scale| f16::from_f32(scale)).collect()),
+                )?;
                 file::Quantization { blocks: Some(Blocks { scales, zero_points, size }), ..Default::default() }
             }
         })
