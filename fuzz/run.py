@@ -51,7 +51,8 @@ def fuzz(binary: Path, folder: Path, seconds: float) -> str:
         with tempfile.TemporaryDirectory() as temporary:
             settings = {"LITESMITH_FINDINGS": str(findings), "RAYON_NUM_THREADS": "1", "TMPDIR": temporary}
             command = [str(binary), str(folder / "corpus"), *(f"-{name}={value}" for name, value in flags.items())]
-            log = subprocess.run(command, env=os.environ | settings, capture_output=True).stderr.decode(errors="replace")
+            done = subprocess.run(command, env=os.environ | settings, capture_output=True)
+        log = done.stderr.decode(errors="replace")
         runs += sum(map(int, re.findall(r"number_of_executed_units: (\d+)", log)))
         for name, digest in re.findall(r"written to \S+/([a-z-]+-([0-9a-f]{40}))", log):
             (findings / f"{name}.txt").write_text(log[-3000:])

@@ -66,8 +66,8 @@ def seeds(path: Path) -> Iterator[tuple[str, bytes]]:
         yield "composites", path.read_bytes()
     elif ending in PARSER_OF_ENDING:
         # A file test has many modules.
-        parts = path.read_bytes().split(b"// -----\n") if ending == ".mlir" else [path.read_bytes()]
-        yield from ((PARSER_OF_ENDING[ending], part) for part in parts)
+        models = path.read_bytes().split(b"// -----\n") if ending == ".mlir" else [path.read_bytes()]
+        yield from ((PARSER_OF_ENDING[ending], model) for model in models)
 
 
 def main() -> None:

@@ -4,12 +4,13 @@ import gzip
 import io
 import os
 import shutil
+import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
-from harness import DIGITS, convert, litesmith, refusal, scratch
+from harness import BINARY, DIGITS, convert, litesmith, refusal, scratch
 
 MODEL = DIGITS / "saved_model"
 FILES = {str(path.relative_to(MODEL)): path.read_bytes() for path in MODEL.rglob("*") if path.is_file()}
@@ -120,3 +121,10 @@ def test_a_bad_archive_is_refused_with_its_cause():
         (gzip.compress(bytes(1 << 20)) * 400, "more than the limit"),
     ]:
         assert cause in refusal(written("archive", contents))
+
+
+def test_a_model_from_a_pipe():
+    plain, output = convert(MODEL), scratch() / "model.tflite"
+    command = [BINARY, "convert", "/dev/stdin", "-o", output]
+    subprocess.run(command, input=plain.read_bytes(), capture_output=True, check=True, timeout=60)
+    assert output.read_bytes() == convert(plain).read_bytes()

@@ -1,5 +1,7 @@
 """Memory does not grow with the weights. `benchmarks/large.py` goes past 2 GiB, from every format."""
 
+import os
+import shutil
 import subprocess
 import sys
 
@@ -24,7 +26,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="systems differ 
 def peak_bytes(model, *flags):
     output = scratch() / "model.tflite"
     command = [sys.executable, "-c", _MEASURE, BINARY, "convert", model, *flags, "-o", output]
-    return int(subprocess.run(command, capture_output=True, check=True, timeout=300).stdout), output
+    two_threads = os.environ | {"RAYON_NUM_THREADS": "2"}
+    return int(subprocess.run(command, env=two_threads, capture_output=True, check=True, timeout=300).stdout), output
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +53,11 @@ def test_one_large_tensor_is_never_resident(one_large_layer, flags):
 
 def test_a_large_tflite_is_never_resident(one_large_layer):
     assert peak_bytes(convert(one_large_layer))[0] < WEIGHT_BYTES / 2
+
+
+def test_a_large_archive_is_never_resident(one_large_layer):
+    archive = shutil.make_archive(scratch() / "model", "tar", one_large_layer.parent)
+    assert peak_bytes(archive)[0] < WEIGHT_BYTES / 2
 
 
 def test_weights_in_text_are_read_from_their_digits():

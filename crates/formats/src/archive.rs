@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 use litesmith_ir::{Result, error};
 
-use crate::Temporary;
+use crate::{Temporary, copy_from_mapped};
 
 const MAX_FILES: usize = 100_000;
 /// An archive may unpack to this many bytes, plus [`MAX_RATIO`] times its own size.
@@ -109,7 +109,7 @@ impl Unpacked {
         let relative: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
         let place = self.folder().join(&relative);
         place.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let size = io::copy(&mut contents.take(self.room + 1), &mut File::create(place)?)?;
+        let size = copy_from_mapped(contents.take(self.room + 1), &mut File::create(place)?)?;
         if size > self.room {
             return refusal(format!("it holds more than the limit of 256 MiB plus {MAX_RATIO} times its own size"));
         }

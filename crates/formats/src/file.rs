@@ -33,6 +33,17 @@ pub fn map_file(path: &Path) -> Result<Bytes> {
     Ok(bytes)
 }
 
+/// As [`io::copy`], for what is unpacked from a mapped file, which must not all become resident.
+pub fn copy_from_mapped(mut from: impl io::Read, to: &mut File) -> io::Result<u64> {
+    const PIECE: u64 = 1 << 20;
+    let mut total = 0;
+    while let copied @ 1.. = io::copy(&mut io::Read::take(&mut from, PIECE), to)? {
+        litesmith_tensor::note_read(copied as usize);
+        total += copied;
+    }
+    Ok(total)
+}
+
 /// A file that takes its name only on [`Output::commit`]. Until then, an earlier one of that name is untouched.
 pub struct Output {
     file: File,

@@ -12,7 +12,7 @@ pub mod tensorflow;
 
 pub use archive::{Unpacked, is_archive};
 pub use deferred::Deferred;
-pub use file::{Output, map_file, write_at};
+pub use file::{Output, copy_from_mapped, map_file, write_at};
 pub use folder::OutputFolder;
 pub use npy::StoredArray;
 pub use npz::{decode_arrays, encode_arrays, read_arrays, write_arrays};

@@ -12,6 +12,9 @@ const MODEL_ENDINGS: [&str; 10] = ["pb", "pbtxt", "meta", "tflite", "onnx", "ker
 
 /// Where the model really is, and its format. If it is in an archive, that is unpacked.
 pub(crate) fn find_model(origin: Origin) -> Result<(Origin, Format, Option<Unpacked>)> {
+    // A pipe can be read only once.
+    let is_pipe = origin.path().is_some_and(|path| path.exists() && !path.is_file() && !path.is_dir());
+    let origin = if is_pipe { Origin::Memory(origin.bytes()?) } else { origin };
     let archive = match Content::of(&origin)? {
         Content::Model(format) => return Ok((origin, format, None)),
         Content::Archive(bytes) => bytes,

@@ -8,8 +8,6 @@ use litesmith_tflite::{Builtin, Output, is_kept_builtin, operator_for};
 
 use crate::copy::extract;
 
-/// The one custom operator that stock runtimes have.
-
 pub struct Device {
     pub(crate) target: Target,
     /// Where these are given, it has no others.

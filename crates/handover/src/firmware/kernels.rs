@@ -48,7 +48,6 @@ const KERNELS: &[Kernel] = kernels! {
     WHILE While 8 16, ZEROS_LIKE ZerosLike 0 0, CUSTOM DetectionPostprocess 0 128,
 };
 
-/// The one custom operator that has a kernel.
 /// The two lookup tables of an int16 softmax each have this many bytes.
 const SOFTMAX_TABLE: usize = 1026;
 

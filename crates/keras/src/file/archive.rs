@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 use crc32fast::Hasher;
-use litesmith_formats::map_file;
+use litesmith_formats::{copy_from_mapped, map_file};
 use litesmith_ir::{Result, ensure, error};
 use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
@@ -63,7 +63,7 @@ fn member(index: &mut ZipArchive<Cursor<Bytes>>, name: &str, whole: &Bytes, path
     if member.compression() != CompressionMethod::Stored {
         let mut unpacked = tempfile::tempfile()?;
         // One byte more reaches the end, where the checksum is compared, and yet bounds what understates its size.
-        return match io::copy(&mut member.take(size.saturating_add(1)), &mut unpacked)? {
+        return match copy_from_mapped(member.take(size.saturating_add(1)), &mut unpacked)? {
             copied if copied != size => Err(wrong_size()),
             0 => Ok(Bytes::new()),
             _ => litesmith_tensor::map(&unpacked),

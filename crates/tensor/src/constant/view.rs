@@ -36,7 +36,10 @@ impl View {
         let mut offset = self.offset;
         for (axis, group) in groups.iter_mut().enumerate().filter(|&(axis, _)| sizes[axis] != shape[axis]) {
             let (outer, inner) = group.split_first_mut()?;
-            let step = Some(count(inner)).filter(|step| start[axis] % step == 0 && sizes[axis] % step == 0)?;
+            let step = count(inner);
+            if !start[axis].is_multiple_of(step) || !sizes[axis].is_multiple_of(step) {
+                return None;
+            }
             offset += start[axis] / step * outer.stride;
             outer.size = sizes[axis] / step;
         }
