@@ -10,6 +10,9 @@ const FREE_STEPS: usize = 1 << 20;
 /// Folding may go through this many elements, and [`GROWTH`] more for each that the source stores.
 const FREE_FOLDING: usize = 1 << 26;
 const GROWTH: usize = 8;
+/// Lowerings and rewrites may build this many ops, with those that they drop again, and some more for each source op.
+const FREE_BUILT: usize = 1 << 20;
+const BUILT_FOR_EACH: usize = 256;
 /// Constants that are one number, repeated, may fill this many bytes.
 const MAX_REPEATED_BYTES: u64 = 4 << 30;
 /// What a repeated string counts as. Unlike numbers, strings are held in memory.
@@ -18,6 +21,12 @@ const STRING_BYTES: u64 = 256;
 pub(crate) fn check_rank(ty: &Type) -> Result<()> {
     let rank = ty.rank().unwrap_or(0);
     ensure!(rank <= MAX_RANK, "a tensor has rank {rank}, past the limit of {MAX_RANK}");
+    Ok(())
+}
+
+pub(crate) fn check_room(module: &Module) -> Result<()> {
+    let most = module.most_ops.unwrap_or(usize::MAX);
+    ensure!(module.op_capacity() <= most, "spelled out in LiteRT's ops, the model is past the limit of {most} ops");
     Ok(())
 }
 
@@ -32,6 +41,7 @@ pub fn may_fold(module: &mut Module, elements: usize) -> bool {
 pub(crate) struct Allowance {
     pub steps: usize,
     pub folding: usize,
+    pub built: usize,
 }
 
 impl Allowance {
@@ -56,7 +66,11 @@ impl Allowance {
         );
         let stored = stored.into_iter().map(Constant::len).fold(0, usize::saturating_add);
         let folding = stored.saturating_mul(GROWTH).saturating_add(FREE_FOLDING);
-        Ok(Allowance { steps: FREE_STEPS + GROWTH * ops.len(), folding })
+        Ok(Allowance {
+            steps: FREE_STEPS + GROWTH * ops.len(),
+            folding,
+            built: FREE_BUILT + BUILT_FOR_EACH * ops.len(),
+        })
     }
 }
 

@@ -142,6 +142,7 @@ impl<'a> Driver<'a> {
         let (mut fired, limit) = (0, 10_000 + 200 * self.queue.len());
         while let Some(op) = self.queue.pop_front() {
             crate::cancel::check()?;
+            crate::limits::check_room(&self.b)?;
             self.is_queued[op.index()] = false;
             if self.b.block_of(op).is_some()
                 && let Some(name) = self.visit(op)?

@@ -65,6 +65,8 @@ pub struct Module {
     pub globals: Option<BlockId>,
     /// How many more elements constant folding may go through, once any have been counted.
     pub folding_room: Option<usize>,
+    /// How many ops may be built in all, if this was lowered from a source.
+    pub most_ops: Option<usize>,
 }
 
 impl Module {

@@ -85,6 +85,7 @@ impl Builder {
 
     /// Adds an op whose first results have the given element types. Inference cannot know a quantized result's scale.
     pub fn emit_as(&mut self, op: CoreOp, operands: &[Value], elements: &[Element]) -> Result<Vec<Value>> {
+        crate::limits::check_room(&self.module)?;
         let mut types = infer(&self.module, &op, operands)?;
         types.iter().try_for_each(crate::limits::check_rank)?;
         types.iter_mut().zip(elements).for_each(|(ty, element)| ty.element = element.clone());

@@ -27,7 +27,7 @@ const MAX_NESTING: usize = 100;
 /// Lowers the function of each signature. All the ops that stand in the way are reported at once.
 pub fn lower(source: &Module, dialects: &[&Dialect], log: &mut Log) -> Result<Module> {
     let (mut target, allowance) = (Module::default(), Allowance::of(source)?);
-    target.folding_room = Some(allowance.folding);
+    (target.folding_room, target.most_ops) = (Some(allowance.folding), Some(allowance.built));
     (target.signatures, target.attrs) = (twins::merged_signatures(source), source.attrs.clone());
     (target.variables, target.tables) = (source.variables.clone(), source.tables.clone());
     let mut cx = Lowering {

@@ -46,3 +46,15 @@ fn a_rewrite_that_never_ends_is_stopped() {
     });
     assert!(rewritten(&[Unary::Abs], again).unwrap_err().message().contains("does not come to an end"));
 }
+
+#[test]
+fn neither_the_builder_nor_a_rewrite_goes_past_the_limit_on_ops() {
+    let (mut b, body, [x]) = builder_with([&[]]);
+    b.most_ops = Some(10);
+    let error = (0..20).try_fold(x, |x, _| b.exp(x)).unwrap_err();
+    assert!(error.message().contains("past the limit of 10 ops"));
+    b.insert(CoreOp::Yield, &[x], Vec::new(), &[]);
+    let (mut module, _) = b.finish();
+    module.add_function(Function::new("f", body));
+    assert_eq!(rewrite(&mut module, &[], &mut Log::default()), Err(error));
+}

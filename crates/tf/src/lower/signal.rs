@@ -9,8 +9,8 @@ use super::formula::formula;
 
 pub(super) const RULES: &[Rule] = &[
     formula!("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", |op, [x]| complex_fft(op, x)?),
-    formula!("RFFT RFFT2D RFFT3D", |_, [x, lengths]| signal::real_fft(x, &lengths.to_sizes()?)?),
-    formula!("IRFFT IRFFT2D IRFFT3D", |_, [x, lengths]| signal::inverse_real_fft(x, &lengths.to_sizes()?)?),
+    formula!("RFFT RFFT2D RFFT3D", |op, [x, lengths]| signal::real_fft(x, &fft_lengths(op, lengths)?)?),
+    formula!("IRFFT IRFFT2D IRFFT3D", |op, [x, lengths]| signal::inverse_real_fft(x, &fft_lengths(op, lengths)?)?),
     formula!("FFTND IFFTND RFFTND IRFFTND", |op, [x, lengths, axes]| fft_along(op, x, &lengths.to_sizes()?, axes)?)
         .limits("the axes are constant"),
     formula!("AudioSpectrogram", |op, [samples]| {
@@ -28,9 +28,18 @@ pub(super) const RULES: &[Rule] = &[
     formula!("Roll", |_, [x, shifts, axes]| roll(x, shifts, axes)?),
 ];
 
+fn fft_rank(op: &SourceOp) -> usize {
+    ["2D", "3D"].iter().position(|suffix| op.name.ends_with(suffix)).map_or(1, |index| index + 2)
+}
+
+fn fft_lengths(op: &SourceOp, lengths: Expr) -> Result<Vec<Dim>> {
+    let (lengths, rank) = (lengths.to_sizes()?, fft_rank(op));
+    ensure!(lengths.len() == rank, "the transform has {rank} axes, and {} lengths", lengths.len());
+    Ok(lengths)
+}
+
 fn complex_fft<'a>(op: &SourceOp, x: Expr<'a>) -> Result<Expr<'a>> {
-    let rank = ["2D", "3D"].iter().position(|suffix| op.name.ends_with(suffix)).map_or(1, |index| index as i64 + 2);
-    let lengths: Vec<Dim> = (-rank..0).map(|axis| x.dim(axis)).collect();
+    let lengths: Vec<Dim> = (-(fft_rank(op) as i64)..0).map(|axis| x.dim(axis)).collect();
     signal::fft(x, &lengths, if op.name.starts_with('I') { Direction::Inverse } else { Direction::Forward })
 }
 
