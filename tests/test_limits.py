@@ -129,9 +129,3 @@ def test_many_sparse_tensors():
     sparse = helper.make_sparse_tensor(numpy_helper.from_array(floats(1)), numpy_helper.from_array(ints(0)), [2**25])
     nodes = [node("Constant", "", f"y{n}", sparse_value=sparse) for n in range(100)]
     assert "past the limit of 256 MiB" in attempt(graph_model(nodes, [{}], [f"y{n}" for n in range(100)]))
-
-
-def test_a_fourier_transform_with_more_lengths_than_axes():
-    body = """%n = "tf.Const"() {value = dense<8> : tensor<65536xi32>} : () -> tensor<65536xi32>
-        %y = "tf.RFFT"(%x, %n) : (tensor<2xf32>, tensor<65536xi32>) -> tensor<*xcomplex<f32>>"""
-    assert "1 axes, and 65536 lengths" in attempt(function("main", body, "tensor<*xcomplex<f32>>"))

@@ -89,6 +89,10 @@ pub(super) fn elements(cx: &Operands, op: &CoreOp) -> Result<Vec<Element>> {
             ensure!(of(0).dtype().is_numeric() && to.is_numeric(), "{} cannot be cast to {to}", of(0).dtype());
             (*to).into()
         }
+        Reduce { .. } => {
+            ensure!(of(0).dtype().is_numeric(), "a tensor of {} cannot be reduced", of(0).dtype());
+            of(0)
+        }
         ArgReduce { index, .. } | Multinomial { index, .. } => (*index).into(),
         Conv { .. }
         | DepthwiseConv { .. }
