@@ -23,3 +23,9 @@ def test_a_reduction_of_nothing_that_is_no_number(dtype):
     assert f"{dtype} cannot be reduced" in complaint(
         f"%x: {empty}, %axes: tensor<1xi32>", body, f"tensor<*x!tf_type.{dtype}>"
     )
+
+
+def test_sums_of_segments_that_are_no_numbers():
+    body = """%ids = "tf.Const"() {value = dense<[0, 3]> : tensor<2xi32>} : () -> tensor<2xi32>
+        %y = "tf.SegmentSum"(%x, %ids) : (tensor<2x!tf_type.variant>, tensor<2xi32>)"""
+    assert "cannot be reduced" in complaint("%x: tensor<2x!tf_type.variant>", body, "tensor<*x!tf_type.variant>")

@@ -89,7 +89,7 @@ pub(super) fn elements(cx: &Operands, op: &CoreOp) -> Result<Vec<Element>> {
             ensure!(of(0).dtype().is_numeric() && to.is_numeric(), "{} cannot be cast to {to}", of(0).dtype());
             (*to).into()
         }
-        Reduce { .. } => {
+        Reduce { .. } | SegmentReduce { .. } => {
             ensure!(of(0).dtype().is_numeric(), "a tensor of {} cannot be reduced", of(0).dtype());
             of(0)
         }

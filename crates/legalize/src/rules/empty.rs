@@ -55,6 +55,7 @@ fn filled(b: &mut Fitter, like: Value, value: Value) -> Result<Value, Miss> {
 pub fn identity(b: &mut Fitter, kind: Reduction, dtype: DType, last: f64) -> Value {
     let (low, high) = dtype.integer_range().unwrap_or((0, 1));
     let number = match kind {
+        _ if !dtype.is_numeric() => return b.zero(dtype),
         Reduction::Max | Reduction::Min if dtype.is_float() => {
             return b.scalar(dtype, if kind == Reduction::Max { -last } else { last });
         }
